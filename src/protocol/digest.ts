@@ -1,6 +1,6 @@
 import canonicalize from "canonicalize";
 import { sha256Hex } from "#sha256";
-import { BatonError } from "./errors.ts";
+import { BatonError } from "./error-table.ts";
 
 export const canonicalJson = (value: object): string => canonicalize(value) as string;
 

@@ -1,8 +1,9 @@
 import * as z from "zod";
-import { digest } from "./digest.ts";
 import { Count, Digest, Dimension, Identifier, SystemText, Text, Time } from "./fields.ts";
 import { Profile } from "./profile.ts";
 import { Receipt } from "./receipt.ts";
+
+export { operationDigest, type RunCoordinates, startRun } from "./request-digests.ts";
 
 export const Run = z.strictObject({
   runId: Identifier,
@@ -96,29 +97,6 @@ export type PromptAck = z.infer<typeof PromptAck>;
 
 export const StopAck = PromptAck.extend({ effect: StopEffect });
 export type StopAck = z.infer<typeof StopAck>;
-
-const DIGEST_KIND = {
-  claim: "agent-interactive-session-control-claim.v1",
-  prompt: "agent-interactive-session-prompt.v1",
-  stop: "agent-interactive-session-stop.v1",
-} as const;
-
-/** The `requestDigest` of a claim, prompt or stop, from its other fields. */
-export const operationDigest = (kind: keyof typeof DIGEST_KIND, fields: object): string =>
-  digest({ ...fields, kind: DIGEST_KIND[kind] });
-
-export type RunCoordinates = Pick<Run, "provider" | "environmentId" | "sessionId" | "executionId">;
-
-/** The `run` of a start, with the `runId` and `requestDigest` that its other fields give. */
-export function startRun(
-  { provider, environmentId, sessionId, executionId }: RunCoordinates,
-  { requestedProfileDigest, initialPrompt, cwd, cols, rows }: Omit<StartRequest, "run" | "profile">,
-): Run {
-  const run = { provider, environmentId, sessionId, executionId };
-  const kind = "agent-interactive-session-start.v1";
-  const requestDigest = digest({ kind, run, requestedProfileDigest, initialPrompt, cwd, cols, rows });
-  return { runId: `interactive-run-${requestDigest.slice("sha256:".length)}`, ...run, requestDigest };
-}
 
 /** What a TUI seems to be doing, as far as its screen tells. */
 export const AgentState = z.object({

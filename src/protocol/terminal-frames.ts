@@ -1,16 +1,10 @@
 import * as z from "zod";
-import { ERROR_STATUS, type ErrorCode, Failure } from "./errors.ts";
+import { Failure } from "./errors.ts";
 import { Count, Environment, Identifier, LeaseSeconds, Size, SystemText } from "./fields.ts";
 import { AgentState, Control, ExitCause } from "./interactive.ts";
 import { DAY_MS, INPUT_MAX_CHARS } from "./limits.ts";
 
-export const TANGLE_PROTOCOL = "tangle.terminal.v1";
-export const BATON_PROTOCOL = "baton.v1";
-export type SocketProtocol = typeof TANGLE_PROTOCOL | typeof BATON_PROTOCOL;
-
-/** The runtime answers this exact text without waking the object. Links use it too. */
-export const PING = '{"type":"ping"}';
-export const PONG = '{"type":"pong"}';
+export * from "./terminal-socket.ts";
 
 /** Takes the claim. It is on the ledger, so sending it again after a drop never takes the claim a second time. */
 export const Take = z.object({
@@ -78,9 +72,6 @@ export const ClientFrame = z.discriminatedUnion("type", [
 ]);
 export type ClientFrame = z.infer<typeof ClientFrame>;
 
-/** Binary input under baton.v1 is `seq` in four big-endian bytes (0 if unnumbered), then the bytes to type. */
-export const BINARY_INPUT_HEADER_BYTES = 4;
-
 export const Role = z.enum(["writer", "observer"]);
 export type Role = z.infer<typeof Role>;
 
@@ -135,14 +126,3 @@ export const ServerFrame = z.discriminatedUnion("type", [
   z.object({ type: z.literal("pong") }),
 ]);
 export type ServerFrame = z.infer<typeof ServerFrame>;
-
-/** What a baton.v1 client should do next. An `error` frame with the exact cause comes before the close. */
-export const CLOSE = { refreshToken: 4001, wait: 4002, giveUp: 4003 } as const;
-
-export function closeCode(protocol: SocketProtocol, code: ErrorCode): number {
-  const status = ERROR_STATUS[code];
-  const passing = status === 429 || (status >= 500 && status !== 501);
-  if (protocol === TANGLE_PROTOCOL) return passing ? 1013 : 1008;
-  if (code === "TOKEN_EXPIRED") return CLOSE.refreshToken;
-  return passing ? CLOSE.wait : CLOSE.giveUp;
-}
