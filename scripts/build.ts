@@ -1,0 +1,3 @@
+import { buildAll, buildConsole } from "./bundles.ts";
+
+await (process.argv[2] === "console" ? buildConsole() : buildAll());
