@@ -1,0 +1,64 @@
+import type { AgentState, StartRequest } from "../../protocol/interactive.ts";
+import type { Receipt } from "../../protocol/receipt.ts";
+
+export type Variables = Record<string, string>;
+
+export interface LaunchRequest extends Pick<StartRequest, "run" | "profile" | "initialPrompt"> {
+  /** An absolute path to a folder that exists. */
+  cwd: string;
+  /** The child's whole environment. */
+  env: Variables;
+}
+
+export interface Launch {
+  file: string;
+  args: string[];
+  env: Variables;
+  receipt: Receipt;
+  /** Writes the profile's files. Called just before the spawn; if it fails it has undone itself. */
+  apply(): Promise<void>;
+  /** Takes back what `apply` wrote, when the spawn failed. */
+  undo(): Promise<void>;
+  /** Removes the launch's private files, once the process has ended. */
+  release(): Promise<void>;
+  drive(terminal: DrivenTerminal, onState: (state: AgentState) => void): Driver;
+}
+
+export interface ScreenView {
+  /** The visible rows, without trailing blanks. */
+  lines: string[];
+  /** Zero-based. */
+  cursor: { row: number; col: number };
+  bracketedPaste: boolean;
+}
+
+export interface DrivenTerminal {
+  pid: number;
+  /** The PTY's device, such as /dev/pts/3. */
+  ttyPath: string;
+  /** The name of the foreground process. */
+  foregroundName(): string;
+  /** The screen, once all output so far is parsed. */
+  view(): Promise<ScreenView>;
+}
+
+/** Sole use of a terminal's input. */
+export interface Turn {
+  /** Aborted, with the refusal as its reason, by a fence before the first write, and by a stop or an exit at any time. */
+  signal: AbortSignal;
+  /** Resolves once the kernel has taken every byte. The first call commits the turn. */
+  write(data: string): Promise<void>;
+}
+
+/** Knows how to talk to one running program. Its errors are `BatonError`s, and a refusal means that it wrote nothing. */
+export interface Driver {
+  /** If present, it is the terminal's first turn, and no fence aborts it. */
+  readonly opening?: (turn: Turn) => Promise<void>;
+  prompt(text: string, deadlineMs: number, turn: Turn): Promise<void>;
+  clearDraft(turn: Turn): Promise<void>;
+  /** Every chunk of output, after the screen was given it. */
+  sawOutput(bytes: Uint8Array): void;
+  /** Clients' input as it is written, but not a turn's own writes or the emulator's answers. */
+  sawInput(bytes: Uint8Array): void;
+  dispose(): void;
+}
