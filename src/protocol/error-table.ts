@@ -33,6 +33,8 @@ export const ERROR_STATUS = {
   INTERNAL_ERROR: 500,
   UNSUPPORTED: 501,
   SIDECAR_UPSTREAM_UNAVAILABLE: 502,
+  /** Only the SDK raises this: no answer came. */
+  GATEWAY_UNREACHABLE: 502,
   NOT_READY: 503,
   TIMEOUT: 504,
 } as const;

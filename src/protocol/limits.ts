@@ -10,6 +10,10 @@ export const TEXT_MAX_CHARS = 16_384;
 export const JSON_BODY_MAX_BYTES = MIB;
 export const JSON_MAX_DEPTH = 64;
 
+/** A ref travels in every request, and is stored in one row. */
+export const RECEIPT_MAX_BYTES = 512 * KIB;
+export const LINK_MESSAGE_MAX_BYTES = MIB;
+
 export const DIMENSION_MAX = 4096;
 export const DEFAULT_SIZE = { cols: 80, rows: 24 } as const;
 export const TEXT_FRAME_MAX_BYTES = MIB;

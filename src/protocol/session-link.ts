@@ -28,6 +28,8 @@ export const StartAction = Size.extend({
   secretNames: z.array(z.string()),
   record: z.boolean().optional(),
   limits: ProcessLimits,
+  /** The viewer that is spawning it. The process starts as if that pacer had drawn up to offset 0. */
+  pacer: Count.optional(),
 });
 export type StartAction = z.infer<typeof StartAction>;
 

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { Failure } from "./errors.ts";
 import { Count, Environment, Identifier, LeaseSeconds, Size, SystemText } from "./fields.ts";
-import { AgentState, Control, ExitCause } from "./interactive.ts";
+import { AgentState, Control, Exit } from "./interactive.ts";
 import { DAY_MS, INPUT_MAX_CHARS } from "./limits.ts";
 
 export * from "./terminal-socket.ts";
@@ -92,7 +92,8 @@ export const ServerFrame = z.discriminatedUnion("type", [
     control: Control.optional(),
     leaseMs: Count.optional(),
   }),
-  ExitCause.extend({ type: z.literal("exit") }),
+  /** `reason` is baton.v1 only. */
+  Exit.partial().extend({ type: z.literal("exit") }),
   z.object({ type: z.literal("renewed"), sessionId: Identifier, control: Control.optional() }),
   Failure.extend({ type: z.literal("error") }),
   // The rest is baton.v1.
