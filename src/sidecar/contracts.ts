@@ -1,0 +1,131 @@
+import type { Readable, Writable } from "node:stream";
+import type { Environment } from "../protocol/fields.ts";
+import type { Exit } from "../protocol/interactive.ts";
+import type { Screen } from "./screen/index.ts";
+
+// What the sidecar's core offers to its agents, its HTTP app and its headless runs.
+
+export type ExitCause = Omit<Exit, "reason">;
+export type Unsubscribe = () => void;
+
+export type ChildSpec = {
+  /** Looked up on the child's `PATH` unless it holds a slash. */
+  executable: string;
+  args?: readonly string[] | undefined;
+  /** Relative to the workspace, which is the default. */
+  cwd?: string | undefined;
+  /** Added to `Launcher.environment`. */
+  env?: Environment | undefined;
+  /** If false, the child gets only `env` and `PATH`. */
+  inheritEnv?: boolean | undefined;
+  /** Folders that a confined child may write, beside the workspace and its home. */
+  writableDirs?: readonly string[] | undefined;
+};
+
+export interface Child {
+  readonly pid: number;
+  readonly cwd: string;
+  /** Settles when the process itself ends, and never rejects. */
+  readonly exited: Promise<ExitCause>;
+  /** Signals the process or, with `tree`, all that it started too. */
+  signal(signal: NodeJS.Signals, tree?: boolean): Promise<void>;
+  /** Ends the whole tree, by SIGKILL after the grace, and resolves once it is gone. May be repeated. */
+  stop(graceMs?: number): Promise<void>;
+}
+
+/** Its pipes may hold output after `exited`, and stay open while a descendant has them. */
+export interface PipedChild extends Child {
+  readonly stdin: Writable;
+  readonly stdout: Readable;
+  readonly stderr: Readable;
+}
+
+/** Every child starts here, so each gets a clean environment, the confinement and a place in the journal. */
+export interface Launcher {
+  readonly workspace: string;
+  /** What children inherit. Its `HOME` is the one that they see, confined or not. */
+  readonly environment: Readonly<Environment>;
+  readonly confinement: "none" | "bubblewrap" | "wrapper";
+  /** The absolute path of a program on the children's `PATH`, or on this one. */
+  which(executable: string, path?: string): string | undefined;
+  /**
+   * Refuses a missing program or folder with `VALIDATION_ERROR`, unavailable confinement with `UNSUPPORTED`, and a
+   * draining sidecar with `NOT_READY`, unless the child `continuesWork` that was already admitted.
+   */
+  spawn(spec: ChildSpec & { continuesWork?: boolean }): Promise<PipedChild>;
+}
+
+/** The sole use of a terminal's input. Answers to the program's queries still pass between writes. */
+export interface Turn {
+  /** Aborts with a `BatonError`: on exit or stop, and before the first byte on a fence or at the deadline. */
+  readonly signal: AbortSignal;
+  /** Commits the turn at its first byte, and resolves once the PTY has taken the last. Rejects with `signal.reason`. */
+  write(data: string | Uint8Array): Promise<void>;
+}
+
+export type TurnOptions = {
+  /** Absent for the sidecar's own writes, such as the first prompt, which no fence refuses. */
+  generation?: number | undefined;
+  /** How long the turn may take to write its first byte. After that it is refused with `NOT_ACCEPTING_INPUT`. */
+  deadlineMs?: number | undefined;
+};
+
+/** Raw input since the last carriage return that was typed or written in a turn. */
+export type Draft = {
+  /** The last 4 KiB of it. */
+  bytes: Uint8Array;
+  /** The generation that typed last. */
+  generation: number;
+};
+
+/** A terminal, live or recently exited. */
+export interface TerminalView {
+  readonly sessionId: string;
+  readonly incarnationId: string;
+  readonly pid: number;
+  readonly screen: Screen;
+  /** `performance.now()` at the last output, or at the start. */
+  readonly lastOutputAtMs: number;
+  /** `performance.now()` at the last input, or at the start. */
+  readonly lastInputAtMs: number;
+  /** Set once the process has ended and all of its output is on the screen. */
+  readonly exit: Exit | undefined;
+  readonly exited: Promise<Exit>;
+  readonly draft: Draft;
+  forgetDraft(): void;
+  /** Called after each read from the PTY, so it must be cheap. */
+  onOutput(listener: () => void): Unsubscribe;
+  /** Asks `stty`, which takes a few milliseconds. */
+  lineMode(): Promise<{ canonical: boolean; echo: boolean }>;
+  /**
+   * Runs `work` after the input queued before it, and holds later input until it settles. What it throws after its
+   * first byte is reported as not known, never as a refusal.
+   */
+  turn<Value>(options: TurnOptions, work: (turn: Turn) => Promise<Value>): Promise<Value>;
+}
+
+/** Fields hold identifiers and counts: never a secret, a prompt or a keystroke. */
+export type Log = (
+  level: "info" | "warn" | "error",
+  event: string,
+  fields?: Record<string, string | number | boolean | undefined>,
+) => void;
+
+export interface SidecarContext {
+  readonly launcher: Launcher;
+  readonly workspace: string;
+  readonly stateDir: string;
+  /** The state folder, and the others that callers and confined children must not reach. */
+  readonly hiddenDirs: readonly string[];
+  readonly configPath: string | undefined;
+  /** Whether sessions are recorded unless their start says otherwise. */
+  readonly record: boolean;
+  readonly log: Log;
+  /** Why terminals cannot start here, or nothing if they can. */
+  readonly terminalFault: string | undefined;
+  terminal(sessionId: string): TerminalView | undefined;
+  /** By session id, the time in epoch milliseconds of its last input or output. */
+  activity(): Record<string, number>;
+  /** The sidecar's credentials and the write-only values given to launches. A new array whenever they change. */
+  secrets(): readonly string[];
+}
