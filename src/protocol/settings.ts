@@ -4,6 +4,32 @@ import { LEASE_MAX_SECONDS } from "./limits.ts";
 const whole = (min: number, max: number, fallback: number): z.ZodDefault<z.ZodCoercedNumber> =>
   z.coerce.number().int().min(min).max(max).default(fallback);
 
+const Origin = z.url({ protocol: /^https?$/ }).transform((url) => new URL(url).origin);
+
+const SECRET_MIN_CHARS = 32;
+const SECRET_MIN_DISTINCT_CHARS = 8;
+const SECRET_ADVICE = "Set it to the output of `openssl rand -hex 32`.";
+
+const Secret = z
+  .string({ error: `is missing. ${SECRET_ADVICE}` })
+  .regex(/^[!-~]*$/, { error: `must be printable ASCII with no spaces or line ends. ${SECRET_ADVICE}` })
+  .refine((secret) => secret.length >= SECRET_MIN_CHARS && new Set(secret).size >= SECRET_MIN_DISTINCT_CHARS, {
+    error: `is weak: it needs at least ${SECRET_MIN_CHARS} random characters. ${SECRET_ADVICE}`,
+  });
+
+export const Secrets = z
+  .object({
+    BATON_ROOT_KEY: Secret,
+    BATON_SIGNING_KEY: Secret,
+    /** While the signing key is rotated, tokens signed with this one still verify. */
+    BATON_PREVIOUS_SIGNING_KEY: Secret.optional(),
+  })
+  .refine((secrets) => secrets.BATON_ROOT_KEY !== secrets.BATON_SIGNING_KEY, {
+    path: ["BATON_SIGNING_KEY"],
+    error: `must differ from BATON_ROOT_KEY. ${SECRET_ADVICE}`,
+  });
+export type Secrets = z.infer<typeof Secrets>;
+
 /** What an operator may tune, as Worker variables. Zero turns a timeout off. */
 export const Settings = z.object({
   BATON_LEASE_SECONDS: whole(1, LEASE_MAX_SECONDS, 12 * 60 * 60),
@@ -20,5 +46,15 @@ export const Settings = z.object({
   BATON_OFFLINE_SECONDS: whole(1, 30 * 86_400, 86_400),
   BATON_EVENT_RETENTION_DAYS: whole(1, 365, 30),
   BATON_PAUSED: z.stringbool().default(false),
+  /** Which requests get a line in the log. */
+  BATON_LOG: z.enum(["off", "failures", "all"]).default("failures"),
+  /** The origins whose pages may call the API, separated by commas. Without it, any may. */
+  BATON_CORS_ORIGINS: z
+    .string()
+    .transform((list) => list.split(",").map((origin) => origin.trim()))
+    .pipe(z.array(Origin))
+    .optional(),
+  /** Where clients reach the gateway, if a proxy in front of it changes the scheme or host. */
+  BATON_PUBLIC_URL: Origin.optional(),
 });
 export type Settings = z.infer<typeof Settings>;
