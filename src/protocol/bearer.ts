@@ -1,5 +1,5 @@
 import * as base64url from "jose/base64url";
-import { BatonError } from "./errors.ts";
+import { BatonError } from "./error-table.ts";
 
 // A browser cannot set a header on a WebSocket, so it offers its token as one of the subprotocols.
 const PREFIX = "bearer.";

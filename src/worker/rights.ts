@@ -8,8 +8,6 @@ type Rule = {
   perSession?: true;
   /** A guarded token keeps this right. Where it writes, the route must put the input to the guard. */
   guarded?: true;
-  /** It starts or changes something on the machine, so the Sandbox refuses it under a kill switch. */
-  pausable?: true;
 };
 
 const OWNERS = ["api-key", "connection"] as const;
@@ -59,13 +57,13 @@ const RULES = {
   /** {R}/files/read, /files/tree, GET /files/raw, GET of /process and below, /metrics/json. */
   "machine.read": { holders: [...DRIVERS, "read-only"], guarded: true },
   /** The other /files routes, and /process/spawn. */
-  "machine.write": { holders: DRIVERS, pausable: true },
+  "machine.write": { holders: DRIVERS },
   /** DELETE {R}/process/:pid. */
   "machine.stop": { holders: DRIVERS },
   /** POST {R}/terminals/commands. */
-  "machine.command": { holders: DRIVERS, guarded: true, pausable: true },
+  "machine.command": { holders: DRIVERS, guarded: true },
   /** Any other path under {R}. */
-  "machine.other": { holders: ["api-key"], pausable: true },
+  "machine.other": { holders: ["api-key"] },
 } as const satisfies Record<string, Rule>;
 
 export type Right = keyof typeof RULES;
