@@ -29,7 +29,6 @@ async function buildWorker(): Promise<void> {
 }
 
 async function buildCli(): Promise<void> {
-  await rm("dist/chunks", { recursive: true, force: true });
   await build({
     ...COMMON,
     entryPoints: { cli: "src/cli/main.ts" },
@@ -38,7 +37,7 @@ async function buildCli(): Promise<void> {
     target: "node20",
     // What a command imports with `import()` goes in a chunk of its own, which other commands never parse.
     splitting: true,
-    chunkNames: "chunks/[name]-[hash]",
+    chunkNames: "chunk-[hash]",
     external: Object.keys(manifest.dependencies),
     // Bundled CommonJS libraries require Node's own modules.
     banner: {
@@ -49,5 +48,6 @@ async function buildCli(): Promise<void> {
 }
 
 export async function buildAll(): Promise<void> {
+  await rm("dist", { recursive: true, force: true });
   await Promise.all([buildWorker(), buildCli()]);
 }
