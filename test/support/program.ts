@@ -1,4 +1,4 @@
-import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { type ChildProcessWithoutNullStreams, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { delimiter, dirname, join, resolve } from "node:path";
@@ -8,14 +8,17 @@ import { descendantsOf, killIfAlive, type ProcessRow, stillRunning } from "./pro
 /** The built CLI. Tests and the bench run from the repository's root. */
 export const CLI = resolve("dist/cli.js");
 
-/** The machine's own Node, which users have, in preference to a newer one that was installed for the tools. */
+const NODE_MAJOR_MIN = 20;
+
+/** The oldest Node on PATH that Baton supports. The tools need a newer one, which users may not have. */
 export const SYSTEM_NODE =
-  process.env.BATON_TEST_NODE ??
   (process.env.PATH ?? "")
     .split(delimiter)
     .map((folder) => join(folder, "node"))
-    .findLast((path) => existsSync(path)) ??
-  process.execPath;
+    .filter((path) => existsSync(path))
+    .map((path) => ({ path, major: Number.parseInt(String(execFileSync(path, ["--version"])).slice(1), 10) }))
+    .filter(({ major }) => major >= NODE_MAJOR_MIN)
+    .sort((a, b) => a.major - b.major)[0]?.path ?? process.execPath;
 
 /** Nothing of the developer's own leaks in: no key, no proxy, no shell start-up file, no installed agent. */
 export const cleanEnv = (home: string): Record<string, string> => ({
