@@ -1,0 +1,31 @@
+import { Command, CommanderError } from "commander";
+import manifest from "../../package.json" with { type: "json" };
+import { describeError, EXIT, EXIT_HELP, exitCodeOf } from "./exit.ts";
+
+// What is imported here is parsed by every command, so each one loads its heavy code inside its action.
+const REGISTRATIONS: ((program: Command) => void)[] = [
+  // One a line, in the order of the help.
+];
+
+const program = new Command("baton")
+  .description("A gateway for the shells and coding agents that run in sandboxes")
+  .version(manifest.version)
+  .enablePositionalOptions()
+  .exitOverride()
+  .addHelpText("after", `\n${EXIT_HELP}`);
+for (const register of REGISTRATIONS) register(program);
+
+let json = false;
+program.hook("preAction", (_, command) => {
+  json = command.opts().json === true;
+});
+
+// A reader such as `head` has seen enough.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => process.exit(error.code === "EPIPE" ? 0 : EXIT.failed));
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) process.exit(error.exitCode === 0 ? 0 : EXIT.usage);
+  process.stderr.write(`${describeError(error as Error, json)}\n`, () => process.exit(exitCodeOf(error as Error)));
+}
