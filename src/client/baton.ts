@@ -49,7 +49,9 @@ export class Baton {
     return naming(operationId, this.http.json("POST", "/v1/sandboxes", { json, signal, idempotent: true }));
   }
 
-  listSandboxes(options: { status?: string; limit?: number; offset?: number } & CallOptions = {}): Promise<SandboxList> {
+  listSandboxes(
+    options: { status?: string; limit?: number; offset?: number } & CallOptions = {},
+  ): Promise<SandboxList> {
     const { signal, ...query } = options;
     return this.http.json("GET", "/v1/sandboxes", { query, signal });
   }

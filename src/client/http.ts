@@ -53,7 +53,12 @@ export class Http {
   }
 
   /** The `data` of a wrapped answer. */
-  async data<Data>(method: Method, path: string, options?: RequestOptions, check?: (data: Data) => void): Promise<Data> {
+  async data<Data>(
+    method: Method,
+    path: string,
+    options?: RequestOptions,
+    check?: (data: Data) => void,
+  ): Promise<Data> {
     return (await this.json<{ data: Data }>(method, path, options, (body) => check?.(body.data))).data;
   }
 

@@ -215,49 +215,72 @@ export class TerminalConnection extends Emitter<ConnectionEvents> {
       case "typed":
         if (frame.resend) this.#input.resend(frame.seq, Date.now());
         else this.#input.typed(frame.seq);
-        return this.#waiters.check();
+        this.#waiters.check();
+        break;
       case "ready": {
         const { incarnationId, kind } = frame;
         const restored = this.#facts.restored ?? frame.restored;
         this.#lease.take = undefined;
-        return this.#setRole(frame, { attached: true, sidecarOnline: true, error: undefined, incarnationId, kind, restored });
+        this.#setRole(frame, {
+          attached: true,
+          sidecarOnline: true,
+          error: undefined,
+          incarnationId,
+          kind,
+          restored,
+        });
+        break;
       }
       case "role":
         if (frame.role === "writer" && this.#wanted) this.#link.send({ type: "resize", ...this.#wanted });
-        return this.#setRole(frame, {});
+        this.#setRole(frame, {});
+        break;
       case "sync":
       case "size": {
         const { cols, rows } = frame;
         if (frame.type === "sync") this.#cursor.sync(frame.offset, frame.repaintBytes);
         this.emit("size", { cols, rows, ...(frame.type === "sync" && { repaintBytes: frame.repaintBytes }) });
-        return this.#update({ size: { cols, rows } });
+        this.#update({ size: { cols, rows } });
+        break;
       }
       case "renewed":
         if (!frame.control || !this.control) return;
         this.#lease.control = frame.control;
-        return this.emit("control", frame.control);
+        this.emit("control", frame.control);
+        break;
       case "presence": {
         const { type, ...presence } = frame;
-        return this.#update({ presence });
+        this.#update({ presence });
+        break;
       }
       case "agent":
-        return this.#update({ agent: { state: frame.state, question: frame.question } });
+        this.#update({ agent: { state: frame.state, question: frame.question } });
+        break;
       case "sidecar":
         if (!frame.online) this.#input.hold();
-        return this.#update({ sidecarOnline: frame.online });
+        this.#update({ sidecarOnline: frame.online });
+        break;
       case "exit":
-        return this.#finish({ final: "exited", exit: { exitCode: frame.exitCode, exitSignal: frame.exitSignal, reason: frame.reason } });
+        this.#finish({
+          final: "exited",
+          exit: { exitCode: frame.exitCode, exitSignal: frame.exitSignal, reason: frame.reason },
+        });
+        break;
       case "error":
         if (!this.#facts.attached) return;
         this.emit("error", BatonError.from(frame));
         if (!this.#lease.take) return;
         this.#lease.take = undefined;
-        return this.#becomeObserver({});
+        this.#becomeObserver({});
+        break;
     }
   }
 
   #setRole({ role, control, leaseMs }: Extract<ServerFrame, { type: "ready" | "role" }>, facts: Partial<Facts>): void {
-    if (role === "observer") return this.#becomeObserver(facts);
+    if (role === "observer") {
+      this.#becomeObserver(facts);
+      return;
+    }
     if (control) {
       this.#lease.granted(control, leaseMs);
       this.emit("control", control);
@@ -282,7 +305,10 @@ export class TerminalConnection extends Emitter<ConnectionEvents> {
   }
 
   #down(error: BatonError, final: boolean): void {
-    if (final) return this.#finish({ final: finalStateOf(error), error });
+    if (final) {
+      this.#finish({ final: finalStateOf(error), error });
+      return;
+    }
     this.#acks?.stop();
     this.#lease.pause();
     this.#input.hold();
