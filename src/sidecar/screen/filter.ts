@@ -1,0 +1,192 @@
+import { MIB } from "../../protocol/limits.ts";
+import { characterBoundary } from "../../protocol/utf8.ts";
+import { BEL, CAN, DEL, ESC, ST, SUB } from "./ascii.ts";
+import { CSI_SUSPECT_FINALS, classify } from "./classify.ts";
+
+/** A longer OSC, DCS or APC string is dropped whole. */
+export const STRING_MAX_BYTES = MIB;
+const CONTROL_SEQUENCE_MAX_BYTES = 256;
+const REPLACEMENT = Buffer.from("\ufffd");
+/** In UTF-8 the C1 controls are this byte, then 0x80 to 0x9f. */
+const C1_LEAD = 0xc2;
+const isC1 = (byte: number | undefined): boolean => byte !== undefined && byte >= 0x80 && byte < 0xa0;
+
+export type FilterSink = {
+  /** Whole characters and sequences. `plain` ones change only the pen, the cursor's row and the rows below it. */
+  show(bytes: Uint8Array, plain: boolean): void;
+  ask(query: string): void;
+};
+
+const byteTable = (test: (byte: number) => boolean): Uint8Array =>
+  Uint8Array.from({ length: 256 }, (_, byte) => Number(test(byte)));
+const ENQ = 0x05;
+const SHIFT_OUT = 0x0e;
+const SHIFT_IN = 0x0f;
+const ENDS_TEXT = byteTable((byte) => [ESC, C1_LEAD, ENQ, SHIFT_OUT, SHIFT_IN].includes(byte));
+const ENDS_STRING = byteTable((byte) => byte < 0x20 || byte === DEL || byte === C1_LEAD);
+const OPENS_STRING = byteTable((byte) => "]PX^_".includes(String.fromCharCode(byte)));
+/** Colours, erasing in the line, and moving along it. */
+const PLAIN_FINAL = byteTable((byte) => "mKGCD".includes(String.fromCharCode(byte)));
+const HARMLESS_FINAL = byteTable(
+  (byte) => byte >= 0x40 && byte < DEL && !CSI_SUSPECT_FINALS.has(String.fromCharCode(byte)),
+);
+
+type State = "text" | "escape" | "intermediate" | "csi" | "string" | "string-escape";
+
+/**
+ * Turns a PTY's bytes into the viewers' stream. A sequence is held until it is whole, so the stream can be cut wherever
+ * it ends, and malformed ones are dropped, so no terminal can find a query in what another takes for noise.
+ */
+export class Filter {
+  readonly #sink: FilterSink;
+  #state: State = "text";
+  /** One character for each byte. */
+  #sequence = "";
+  #sequenceBytes = 0;
+  #partialCharacter: Buffer | undefined;
+
+  constructor(sink: FilterSink) {
+    this.#sink = sink;
+  }
+
+  get holdsPartialCharacter(): boolean {
+    return this.#partialCharacter !== undefined && this.#state === "text";
+  }
+
+  /** Gives up on the rest of a character. */
+  flush(): void {
+    if (!this.holdsPartialCharacter) return;
+    this.#partialCharacter = undefined;
+    this.#sink.show(REPLACEMENT, true);
+  }
+
+  write(chunk: Uint8Array): void {
+    let bytes = this.#partialCharacter
+      ? Buffer.concat([this.#partialCharacter, chunk])
+      : Buffer.from(chunk.buffer, chunk.byteOffset, chunk.length);
+    const whole = characterBoundary(bytes);
+    this.#partialCharacter = whole < bytes.length ? Buffer.from(bytes.subarray(whole)) : undefined;
+    if (this.#partialCharacter) bytes = bytes.subarray(0, whole);
+    for (let at = 0; at < whole; ) {
+      if (this.#state === "text") at = this.#text(bytes, at);
+      else if (this.#state === "string") at = this.#string(bytes, at);
+      else if (this.#step(bytes[at] as number)) at++;
+    }
+  }
+
+  /** The hot path: passes text and the common control sequences in place, up to anything that needs a closer look. */
+  #text(bytes: Buffer, from: number): number {
+    const length = bytes.length;
+    let plainFrom = from;
+    let at = from;
+    for (;;) {
+      while (at < length && ENDS_TEXT[bytes[at] as number] === 0) at++;
+      if (at === length) break;
+      const byte = bytes[at] as number;
+      if (byte === C1_LEAD && !isC1(bytes[at + 1])) {
+        at++;
+      } else if (byte === SHIFT_OUT || byte === SHIFT_IN) {
+        plainFrom = ++at;
+      } else if (byte === ESC && at + 2 < length && bytes[at + 1] === 0x5b) {
+        let last = at + 2;
+        let final = bytes[last] as number;
+        while (final >= 0x30 && final <= 0x3b && last + 1 < length) final = bytes[++last] as number;
+        if (last - at >= CONTROL_SEQUENCE_MAX_BYTES) break;
+        if (PLAIN_FINAL[final] === 0) {
+          if (HARMLESS_FINAL[final] === 0) break;
+          plainFrom = last + 1;
+        }
+        at = last + 1;
+      } else break;
+    }
+    if (plainFrom > from) this.#sink.show(bytes.subarray(from, plainFrom), false);
+    if (at > plainFrom) this.#showText(bytes.subarray(plainFrom, at));
+    if (at === length) return at;
+    if (bytes[at] === ESC) this.#begin();
+    return at + (bytes[at] === C1_LEAD ? 2 : 1);
+  }
+
+  /** Were a broken character left at the end, it could join whatever follows a sequence that is removed. */
+  #showText(text: Buffer): void {
+    let whole = text.length;
+    for (let cut = characterBoundary(text); cut < whole; cut = characterBoundary(text, whole)) whole = cut;
+    this.#sink.show(whole === text.length ? text : Buffer.concat([text.subarray(0, whole), REPLACEMENT]), true);
+  }
+
+  #string(bytes: Buffer, from: number): number {
+    let at = from;
+    while (at < bytes.length && ENDS_STRING[bytes[at] as number] === 0) at++;
+    if (at > from) this.#hold(bytes.toString("latin1", from, at), STRING_MAX_BYTES);
+    const byte = bytes[at];
+    if (byte === undefined) return at;
+    if (byte === ESC) this.#state = "string-escape";
+    else if (byte === CAN || byte === SUB) this.#abandon();
+    else if (byte === BEL && this.#kind === "]") this.#complete("\x07", STRING_MAX_BYTES);
+    else if (byte === C1_LEAD) {
+      if (isC1(bytes[at + 1])) this.#complete(ST, STRING_MAX_BYTES);
+      // A lead byte without its partner is dropped, or it could pair up across a control that is.
+      else if ((bytes[at + 1] ?? 0) >> 5 === 0b101) this.#hold("\xc2", STRING_MAX_BYTES);
+    }
+    return at + (byte === C1_LEAD && isC1(bytes[at + 1]) ? 2 : 1);
+  }
+
+  /** Takes one byte of an escape or control sequence, or leaves it for the next state. */
+  #step(byte: number): boolean {
+    const character = String.fromCharCode(byte);
+    if (this.#state === "string-escape") {
+      this.#complete(ST, STRING_MAX_BYTES);
+      if (character !== "\\") this.#begin();
+      return character === "\\";
+    }
+    if (byte === ESC || byte === CAN || byte === SUB || byte > DEL) {
+      this.#abandon();
+      return byte === CAN || byte === SUB;
+    }
+    if (byte < 0x20) {
+      // A control inside a sequence acts at once, so it means the same in front of it.
+      if (byte !== ENQ) this.#sink.show(Uint8Array.of(byte), false);
+    } else if (byte === DEL) {
+      return true;
+    } else if (this.#state === "escape" && (character === "[" || OPENS_STRING[byte] === 1)) {
+      this.#hold(character, CONTROL_SEQUENCE_MAX_BYTES);
+      this.#state = character === "[" ? "csi" : "string";
+    } else if (byte >= (this.#state === "csi" ? 0x40 : 0x30)) {
+      this.#complete(character, CONTROL_SEQUENCE_MAX_BYTES);
+    } else {
+      this.#hold(character, CONTROL_SEQUENCE_MAX_BYTES);
+      if (this.#state === "escape") this.#state = "intermediate";
+    }
+    return true;
+  }
+
+  /** Reading a character of a string that is still growing would copy all of it. */
+  #kind = "";
+
+  #begin(): void {
+    this.#state = "escape";
+    this.#sequence = "\x1b";
+    this.#sequenceBytes = 1;
+  }
+
+  #hold(text: string, maxBytes: number): void {
+    if (this.#sequenceBytes === 1) this.#kind = text;
+    this.#sequenceBytes += text.length;
+    this.#sequence = this.#sequenceBytes > maxBytes ? "" : this.#sequence + text;
+  }
+
+  #abandon(): void {
+    this.#state = "text";
+    this.#sequence = "";
+  }
+
+  #complete(ending: string, maxBytes: number): void {
+    this.#hold(ending, maxBytes);
+    const sequence = this.#sequence;
+    this.#abandon();
+    if (sequence === "") return;
+    const { show, ask } = classify(sequence) ?? { show: sequence };
+    const plain = PLAIN_FINAL[ending.charCodeAt(0)] === 1 && /^.\[[\d:;]*.$/.test(sequence);
+    if (show) this.#sink.show(Buffer.from(show, "latin1"), plain);
+    if (ask) this.#sink.ask(ask);
+  }
+}
