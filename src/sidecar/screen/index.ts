@@ -1,0 +1,1 @@
+export { type Repaint, Screen, type ScreenHost, type ScreenView, type Span } from "./screen.ts";
