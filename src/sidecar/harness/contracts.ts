@@ -1,5 +1,6 @@
 import type { AgentState, StartRequest } from "../../protocol/interactive.ts";
 import type { Receipt } from "../../protocol/receipt.ts";
+import type { Screen } from "../screen/screen.ts";
 
 export type Variables = Record<string, string>;
 
@@ -10,27 +11,32 @@ export interface LaunchRequest extends Pick<StartRequest, "run" | "profile" | "i
   env: Variables;
 }
 
-export interface Launch {
+export interface Command {
   file: string;
   args: string[];
   env: Variables;
-  receipt: Receipt;
+  /** Folders in the state folder that the child must see. They exist after `apply`. */
+  privateDirs: string[];
   /** Writes the profile's files. Called just before the spawn; if it fails it has undone itself. */
   apply(): Promise<void>;
   /** Takes back what `apply` wrote, when the spawn failed. */
   undo(): Promise<void>;
   /** Removes the launch's private files, once the process has ended. */
   release(): Promise<void>;
+}
+
+export interface AcpLaunch extends Command {
+  /** The `_meta` of `session/new`, through which some agents take their settings. */
+  sessionMeta: Record<string, unknown>;
+}
+
+export interface Launch extends Command {
+  receipt: Receipt;
   drive(terminal: DrivenTerminal, onState: (state: AgentState) => void): Driver;
 }
 
-export interface ScreenView {
-  /** The visible rows, without trailing blanks. */
-  lines: string[];
-  /** Zero-based. */
-  cursor: { row: number; col: number };
-  bracketedPaste: boolean;
-}
+export type ScreenReader = Pick<Screen, "view" | "spans">;
+export type ScreenView = ReturnType<Screen["view"]>;
 
 export interface DrivenTerminal {
   pid: number;
@@ -38,8 +44,7 @@ export interface DrivenTerminal {
   ttyPath: string;
   /** The name of the foreground process. */
   foregroundName(): string;
-  /** The screen, once all output so far is parsed. */
-  view(): Promise<ScreenView>;
+  screen: ScreenReader;
 }
 
 /** Sole use of a terminal's input. */

@@ -1,0 +1,17 @@
+import type { ScreenRules } from "./drive/screen-rules.ts";
+import type { Plan } from "./profile/plan.ts";
+
+/** One row of the harness table. */
+export interface HarnessDefinition {
+  name: string;
+  /** A name on PATH, or an absolute path. Absent if the harness has no TUI. */
+  executable?: string;
+  versionArgs: string[];
+  /** The executable and arguments that speak ACP on stdio. */
+  acp?: [string, ...string[]];
+  /** The last arguments, which carry the first prompt. Undefined means that it is typed. */
+  firstPrompt?(text: string): string[] | undefined;
+  /** Absent for the shell. */
+  screen?: ScreenRules;
+  configure(plan: Plan): void;
+}

@@ -1,0 +1,173 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { BatonError } from "../../../protocol/errors.ts";
+import type { AgentState } from "../../../protocol/interactive.ts";
+import { KIB } from "../../../protocol/limits.ts";
+import type { DrivenTerminal, Driver, Turn } from "../contracts.ts";
+import { Observer, type Sight } from "./observer.ts";
+import { keyed, longestLineBytes, pasted, promptText } from "./prompt-text.ts";
+import { foot, quote, type ScreenRules } from "./screen-rules.ts";
+import { StateWatch } from "./state-watch.ts";
+import { CANONICAL_LINE_MAX_BYTES, hasUnreadInput, isCanonical } from "./tty.ts";
+
+const POLL_MS = 20;
+/** TUIs take an Enter that closely follows a paste as part of it. */
+const SETTLE_MS = 300;
+const SETTLE_PER_KIB_MS = 25;
+/** A spinner never lets the screen fall quiet. */
+const SETTLE_MAX_MS = 1500;
+const DRAIN_MAX_MS = 6000;
+/** A program this young may still be starting, and may discard what is typed ahead. */
+const STARTUP_MS = 5000;
+const OPENING_MAX_MS = 60_000;
+const AGENT_REACTS_MS = 3000;
+const CLEAR_ROUNDS_MAX = 8;
+
+export interface DriveOptions {
+  /** Undefined for a shell. */
+  rules: ScreenRules | undefined;
+  /** The first prompt, unless it went into the arguments. */
+  typedPrompt: string | undefined;
+  promptInArgs: boolean;
+}
+
+const refusal = (reason: string): BatonError => new BatonError("NOT_ACCEPTING_INPUT", reason);
+
+export class TerminalDriver implements Driver {
+  readonly opening?: (turn: Turn) => Promise<void>;
+  readonly #terminal: DrivenTerminal;
+  readonly #isAgent: boolean;
+  readonly #observer: Observer;
+  readonly #watch: StateWatch;
+  #readyJobId: string | undefined;
+  #hasSeenBox = false;
+
+  constructor(terminal: DrivenTerminal, options: DriveOptions, onState: (state: AgentState) => void) {
+    this.#terminal = terminal;
+    this.#isAgent = options.rules !== undefined;
+    this.#observer = new Observer(terminal, options.rules);
+    this.#watch = new StateWatch(this.#observer, onState);
+    const { typedPrompt } = options;
+    if (typedPrompt) this.opening = (turn) => this.prompt(typedPrompt, OPENING_MAX_MS, turn);
+  }
+
+  sawOutput(bytes: Uint8Array): void {
+    this.#observer.sawOutput(bytes);
+    this.#watch.poke();
+  }
+
+  sawInput(bytes: Uint8Array): void {
+    this.#observer.sawInput(bytes);
+  }
+
+  dispose(): void {
+    this.#watch.dispose();
+  }
+
+  async prompt(raw: string, deadlineMs: number, turn: Turn): Promise<void> {
+    const text = promptText(raw, "prompt", "NOT_ACCEPTING_INPUT");
+    const sight = await this.#ready(deadlineMs, turn.signal);
+    await this.#requireFit(text, sight);
+    turn.signal.throwIfAborted();
+    const pasteIsOn = sight.view.modes.bracketedPaste;
+    if (sight.reader === "tui") {
+      await turn.write(pasted(text));
+      await this.#settle(text, turn.signal);
+      await this.#enter("", sight, turn);
+    } else {
+      // A shell redraws a paste, so plain text goes as keys. Tabs and other scripts could be bound to commands.
+      await this.#enter(pasteIsOn && /[^ -~]/.test(text) ? pasted(text) : keyed(text), sight, turn);
+    }
+  }
+
+  async clearDraft(turn: Turn): Promise<void> {
+    let sight = this.#observer.look();
+    if (sight.question !== undefined) throw refusal(`A question is on screen. Answer it first:\n${sight.question}`);
+    for (let round = 0; sight.hasDraft; round += 1) {
+      if (round === CLEAR_ROUNDS_MAX)
+        throw new BatonError("TIMEOUT", "The input box still holds text. Attach and look.");
+      const lineCount = Math.max(this.#observer.draft.lineCount, sight.box?.split("\n").length ?? 1);
+      turn.signal.throwIfAborted();
+      await turn.write(`\x05\x15${"\x7f\x15".repeat(lineCount - 1)}`);
+      this.#observer.draft.clear();
+      if (sight.reader === "tui") await this.#quiet(SETTLE_MS, turn.signal);
+      sight = this.#observer.look();
+    }
+  }
+
+  async #enter(keys: string, sight: Sight, turn: Turn): Promise<void> {
+    this.#observer.draft.clear();
+    this.#observer.entered(sight.view.modes.bracketedPaste);
+    await turn.write(`${keys}\r`);
+    this.#watch.submitted(this.#isAgent ? AGENT_REACTS_MS : 0);
+  }
+
+  async #ready(deadlineMs: number, signal: AbortSignal): Promise<Sight> {
+    const startMs = performance.now();
+    for (;;) {
+      signal.throwIfAborted();
+      const sight = this.#observer.look();
+      const waitedMs = performance.now() - startMs;
+      this.#hasSeenBox ||= sight.box !== undefined;
+      const obstacle = this.#obstacle(sight);
+      if (obstacle === undefined && this.#takesInput(sight, waitedMs)) {
+        this.#readyJobId = sight.job.id;
+        return sight;
+      }
+      // An obstacle gets a moment to go, since the key that removes it may have only just been sent.
+      if (obstacle !== undefined && waitedMs >= (sight.quietMs < SETTLE_MS ? SETTLE_MAX_MS : SETTLE_MS)) {
+        throw refusal(obstacle);
+      }
+      if (waitedMs >= deadlineMs) {
+        const screen = quote(foot(sight.view, 4));
+        throw refusal(
+          obstacle ?? `The program is not ready for a prompt. Try again later. Its screen ends:\n${screen}`,
+        );
+      }
+      await this.#observer.change(POLL_MS);
+    }
+  }
+
+  #obstacle({ question, hasDraft }: Sight): string | undefined {
+    if (question !== undefined) return `A question is on screen, and a prompt would answer it:\n${question}`;
+    if (hasDraft) return "Someone left a draft in the input box. Clear it, or attach and finish it.";
+    return undefined;
+  }
+
+  #takesInput({ reader, job, box, quietMs, jobAgeMs }: Sight, waitedMs: number): boolean {
+    if (this.#hasSeenBox && box === undefined) return false;
+    if (reader === "shell" || reader === "lines") return true;
+    if (reader === "none") return !this.#isAgent && jobAgeMs >= STARTUP_MS;
+    // A TUI may turn paste mode on and only then draw its first dialog.
+    return job.id === this.#readyJobId || quietMs >= SETTLE_MS || waitedMs >= SETTLE_MAX_MS;
+  }
+
+  async #requireFit(text: string, { view }: Sight): Promise<void> {
+    if (this.#isAgent && !view.modes.bracketedPaste && keyed(text).includes("\r")) {
+      throw refusal("This program takes no pastes, so each line would be a prompt of its own. Send one line.");
+    }
+    const lineBytes = longestLineBytes(view.modes.bracketedPaste ? pasted(text) : text);
+    if (lineBytes > CANONICAL_LINE_MAX_BYTES && (await isCanonical(this.#terminal.ttyPath))) {
+      throw refusal(
+        `The program reads whole lines, which the system cuts at ${CANONICAL_LINE_MAX_BYTES} bytes, and this prompt has one of ${lineBytes}. Break it up.`,
+      );
+    }
+  }
+
+  /** Waits until the program has read the paste and stopped drawing it. */
+  async #settle(text: string, signal: AbortSignal): Promise<void> {
+    const drainByMs = performance.now() + DRAIN_MAX_MS;
+    while (performance.now() < drainByMs && (await hasUnreadInput(this.#terminal.ttyPath))) {
+      await sleep(POLL_MS);
+      signal.throwIfAborted();
+    }
+    // A program may have read into a buffer of its own, and on macOS the wait above sees nothing.
+    await this.#quiet(SETTLE_MS + (Buffer.byteLength(text) / KIB) * SETTLE_PER_KIB_MS, signal);
+  }
+
+  async #quiet(minMs: number, signal: AbortSignal): Promise<void> {
+    await sleep(minMs);
+    const untilMs = performance.now() + SETTLE_MAX_MS - SETTLE_MS;
+    while (performance.now() < Math.min(untilMs, this.#observer.outputAtMs + SETTLE_MS)) await sleep(POLL_MS);
+    signal.throwIfAborted();
+  }
+}

@@ -1,0 +1,76 @@
+import { execFile } from "node:child_process";
+import { readFileSync, readlinkSync } from "node:fs";
+import { basename } from "node:path";
+import { promisify } from "node:util";
+import type { DrivenTerminal } from "../contracts.ts";
+
+// What the kernel knows about a terminal's reader. Linux tells more than macOS, where the screen has to do.
+
+const run = promisify(execFile);
+const LINUX = process.platform === "linux";
+const SHELLS = new Set(["sh", "ash", "dash", "bash", "zsh", "ksh", "mksh", "fish", "csh", "tcsh"]);
+const READ_SYSCALL = process.arch === "x64" ? "0" : "63";
+const PROBE_TIMEOUT_MS = 2000;
+
+/** The kernel drops the rest of a longer line in canonical mode. */
+export const CANONICAL_LINE_MAX_BYTES = LINUX ? 4095 : 1023;
+
+export interface Job {
+  /** Changes when another program takes the terminal. */
+  id: string;
+  pid?: number;
+  /** An interactive shell, as opposed to one that runs a script. */
+  isShell: boolean;
+}
+
+const isShellName = (file: string): boolean => SHELLS.has(basename(file).replace(/^-/, ""));
+
+function readProc(pid: number, name: string): string {
+  try {
+    return readFileSync(`/proc/${pid}/${name}`, "latin1");
+  } catch {
+    return "";
+  }
+}
+
+export function foregroundJob(terminal: DrivenTerminal): Job {
+  if (!LINUX) {
+    const name = terminal.foregroundName();
+    return { id: name, isShell: isShellName(name) };
+  }
+  const stat = readProc(terminal.pid, "stat");
+  const pid = Number(stat.slice(stat.lastIndexOf(")") + 2).split(" ")[5]);
+  const [file = "", ...args] = readProc(pid, "cmdline").split("\0").slice(0, -1);
+  return { id: `${pid} ${file}`, pid, isShell: isShellName(file) && args.every((arg) => /^(--|-[^c]*$)/.test(arg)) };
+}
+
+/** True when the job sleeps in a plain read of its terminal, as `cat` does. */
+export function isReading({ pid }: Job, ttyPath: string): boolean {
+  if (pid === undefined) return false;
+  const [syscall, descriptor] = readProc(pid, "syscall").split(" ");
+  if (syscall !== READ_SYSCALL) return false;
+  try {
+    return [ttyPath, "/dev/tty"].includes(readlinkSync(`/proc/${pid}/fd/${Number(descriptor)}`));
+  } catch {
+    return false;
+  }
+}
+
+/** Assumes so if `stty` cannot tell, since the alternative is a silent cut. */
+export async function isCanonical(ttyPath: string): Promise<boolean> {
+  const settings = await run("stty", [LINUX ? "-F" : "-f", ttyPath, "-a"], { timeout: PROBE_TIMEOUT_MS }).catch(
+    () => undefined,
+  );
+  return !settings?.stdout.includes("-icanon");
+}
+
+/** Whether input still waits in the kernel. Node cannot poll without reading; bash 4 can. False where it is missing. */
+export function hasUnreadInput(ttyPath: string): Promise<boolean> {
+  return run("bash", ["--norc", "-c", 'read -t 0 < "$0"', ttyPath], {
+    timeout: PROBE_TIMEOUT_MS,
+    env: { PATH: process.env.PATH },
+  }).then(
+    () => true,
+    () => false,
+  );
+}

@@ -1,0 +1,141 @@
+import { randomUUID } from "node:crypto";
+import { realpath, rm } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import { BatonError } from "../../protocol/errors.ts";
+import type { Harness } from "../../protocol/profile.ts";
+import type { Backend } from "../../protocol/sandbox-link.ts";
+import type { AcpLaunch, Command, Launch, LaunchRequest, Variables } from "./contracts.ts";
+import type { HarnessDefinition } from "./definition.ts";
+import { TerminalDriver } from "./drive/driver.ts";
+import { promptText } from "./drive/prompt-text.ts";
+import { findExecutable, type Spawner, Versions } from "./executables.ts";
+import { planInlineFiles } from "./profile/inline-files.ts";
+import { profileLeaves } from "./profile/leaves.ts";
+import { type Mode, Plan } from "./profile/plan.ts";
+import { buildReceipt, gitHead } from "./profile/receipt.ts";
+import { axisResults } from "./profile/rows.ts";
+import { FileWrites } from "./profile/write-files.ts";
+import { builtInHarnesses, type HarnessTable } from "./table.ts";
+
+export interface HarnessOptions {
+  stateDir: string;
+  /** The sidecar's own version. */
+  version: string;
+  launcher: Spawner;
+  /** Folders that a profile may not write to, beside the state folder. */
+  hiddenDirs?: readonly string[] | undefined;
+  configPath?: string | undefined;
+}
+
+type ProfileRequest = Pick<LaunchRequest, "profile" | "cwd" | "env">;
+
+const MODE_NAMES = { tui: "interactive mode", acp: "headless (ACP) mode" } as const;
+
+const commandName = (definition: HarnessDefinition | undefined, mode: Mode): string | undefined =>
+  mode === "tui" ? definition?.executable : definition?.acp?.[0];
+
+/** Turns profiles into launches. Preparing one changes nothing. */
+export class Harnesses {
+  readonly #options: HarnessOptions;
+  readonly #table: HarnessTable;
+  readonly #versions: Versions;
+
+  private constructor(options: HarnessOptions, table: HarnessTable) {
+    this.#options = options;
+    this.#table = table;
+    this.#versions = new Versions(options.launcher);
+  }
+
+  static async load(options: HarnessOptions): Promise<Harnesses> {
+    return new Harnesses(options, builtInHarnesses(options.launcher.environment));
+  }
+
+  /** Looks afresh each time, so that an agent installed later is found. */
+  async backends(): Promise<Backend[]> {
+    return Object.entries(this.#table).flatMap(([type, definition]) => {
+      const modes = (["tui", "acp"] as const).filter((mode) => {
+        const name = commandName(definition, mode);
+        return name !== undefined && findExecutable(name, this.#options.launcher.environment) !== undefined;
+      });
+      if (modes.length === 0) return [];
+      const description = `${definition.name}, in ${modes.map((mode) => MODE_NAMES[mode]).join(" and ")}`;
+      const interactions = modes.includes("acp") ? ["permission"] : [];
+      return [{ type, name: definition.name, description, capabilities: { interactions } }];
+    });
+  }
+
+  async prepare(request: LaunchRequest): Promise<Launch> {
+    const text = promptText(request.initialPrompt ?? "", "initialPrompt", "VALIDATION_ERROR");
+    const { definition, plan, command, rows, workspaceFiles } = await this.#plan(request, "tui");
+    const [harnessVersion, head] = await Promise.all([
+      this.#versions.of(command.file, definition.versionArgs),
+      gitHead(plan.cwd),
+    ]);
+    if (harnessVersion === undefined) {
+      const { harness } = request.profile;
+      throw new BatonError("UNSUPPORTED", `${harness} cannot run here: ${command.file} does not start. Reinstall it.`);
+    }
+    const promptArgs = text === "" ? undefined : definition.firstPrompt?.(text);
+    const options = {
+      rules: definition.screen,
+      typedPrompt: promptArgs ? undefined : text,
+      promptInArgs: promptArgs !== undefined,
+    };
+    return {
+      ...command,
+      args: [...command.args, ...(promptArgs ?? [])],
+      receipt: buildReceipt(plan, {
+        requestDigest: request.run.requestDigest,
+        executable: command.file,
+        harnessVersion,
+        sidecarVersion: this.#options.version,
+        gitHead: head,
+        workspaceFiles,
+        rows,
+        nowMs: Date.now(),
+      }),
+      drive: (terminal, onState) => new TerminalDriver(terminal, options, onState),
+    };
+  }
+
+  async prepareAcp(request: ProfileRequest): Promise<AcpLaunch> {
+    const { plan, command } = await this.#plan(request, "acp");
+    return { ...command, sessionMeta: plan.sessionMeta };
+  }
+
+  #find(harness: Harness, mode: Mode, env: Variables): { definition: HarnessDefinition; file: string } {
+    const definition = this.#table[harness];
+    const name = commandName(definition, mode);
+    if (!definition || name === undefined) {
+      const what = definition ? MODE_NAMES[mode] : "entry";
+      throw new BatonError("UNSUPPORTED", `${harness} has no ${what} on this sidecar. Add one to its harnesses.toml.`);
+    }
+    const file = findExecutable(name, env);
+    if (!file) throw new BatonError("UNSUPPORTED", `${harness} cannot run here: ${name} was not found. Install it.`);
+    return { definition, file };
+  }
+
+  async #plan({ profile, cwd, env }: ProfileRequest, mode: Mode) {
+    const { definition, file } = this.#find(profile.harness, mode, env);
+    const leaves = profileLeaves(profile);
+    const stateDir = resolve(this.#options.stateDir);
+    const privateDir = join(stateDir, "launches", randomUUID());
+    const plan = new Plan({ profile, mode, cwd: await realpath(cwd), baseEnv: env, privateDir });
+    if (mode === "acp") plan.args.push(...(definition.acp?.slice(1) ?? []));
+    plan.applied("/harness", "executable");
+    definition.configure(plan);
+    const workspaceFiles = await planInlineFiles(plan, [stateDir, ...(this.#options.hiddenDirs ?? [])]);
+    const rows = axisResults(leaves, plan);
+    const writes = new FileWrites(plan.files);
+    const command: Command = {
+      file,
+      args: plan.args,
+      env: { ...env, ...plan.env },
+      privateDirs: plan.files.some(({ path }) => path.startsWith(privateDir)) ? [privateDir] : [],
+      apply: () => writes.apply(),
+      undo: () => writes.undo(),
+      release: () => rm(privateDir, { recursive: true, force: true }),
+    };
+    return { definition, plan, command, rows, workspaceFiles };
+  }
+}

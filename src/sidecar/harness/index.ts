@@ -1,0 +1,3 @@
+export type * from "./contracts.ts";
+export { Harnesses } from "./harnesses.ts";
+export { loginShell } from "./shell.ts";
