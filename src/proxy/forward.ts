@@ -14,12 +14,17 @@ export type Forward = {
 
 const FORWARD_HEADER = "x-baton-forward";
 
-/** The request to hand to the Sandbox object. `target` is the path under the runtime base, with the query. */
-export function forwardRequest(request: Request, target: string, forward: Forward): Request {
-  const headers = headersForSidecar(request.headers);
-  headers.push([FORWARD_HEADER, encodeURIComponent(JSON.stringify(forward))]);
+/**
+ * The request to hand to the Sandbox object. `target` is the path under the runtime base, with the query. `parsedBody`
+ * stands in for a body that the Worker has already read.
+ */
+export function forwardRequest(request: Request, target: string, forward: Forward, parsedBody?: unknown): Request {
   const { method, signal } = request;
-  const body = method === "GET" || method === "HEAD" ? null : request.body;
+  const headers = new Headers(headersForSidecar(request.headers));
+  headers.set(FORWARD_HEADER, encodeURIComponent(JSON.stringify(forward)));
+  const json = parsedBody === undefined ? undefined : new TextEncoder().encode(JSON.stringify(parsedBody));
+  if (json) headers.set("content-length", String(json.length));
+  const body = method === "GET" || method === "HEAD" ? null : (json ?? request.body);
   return new Request(`http://sidecar${target}`, { method, headers, body, signal, redirect: "manual" });
 }
 

@@ -33,7 +33,7 @@ export class GatewayTunnel {
 
   /** Never rejects. A 503 or a 429 of its own means that the request was not sent. */
   fetch(request: Request, { caller, deadlineMs }: Pick<Forward, "caller" | "deadlineMs">): Promise<Response> {
-    if (this.#closed || this.#congested()) return Promise.resolve(errorResponse(notSent()));
+    if (this.#closed || this.#congested() || request.signal.aborted) return Promise.resolve(errorResponse(notSent()));
     if (this.#open.size >= STREAMS_MAX) {
       const message = `This sandbox already has ${STREAMS_MAX} requests in progress. Try again when one has ended.`;
       return Promise.resolve(errorResponse({ code: "RATE_LIMIT_EXCEEDED", message }));
@@ -67,7 +67,6 @@ export class GatewayTunnel {
       },
     });
     this.#open.set(id, { stream, caller });
-    if (request.signal.aborted) return abandon();
     request.signal.addEventListener("abort", abandon);
 
     const { pathname, search } = new URL(request.url);
@@ -82,9 +81,10 @@ export class GatewayTunnel {
   /** Takes a binary message of the link. Throws if it is malformed, and the link should then be closed. */
   receive(message: Uint8Array): void {
     const frame = decodeFrame(message);
-    if (frame.epoch === this.#wire.epoch) this.#open.get(frame.stream)?.stream.receive(frame);
-    else if (frame.kind !== "reset")
-      this.#send(encodeFrame({ kind: "reset", epoch: frame.epoch, stream: frame.stream }));
+    const { kind, epoch, stream } = frame;
+    if (this.#congested()) this.#shed();
+    else if (epoch === this.#wire.epoch) this.#open.get(stream)?.stream.receive(frame);
+    else if (kind !== "reset") this.#send(encodeFrame({ kind: "reset", epoch, stream }));
   }
 
   cut(revoked: (caller: Caller) => boolean): void {
@@ -101,7 +101,7 @@ export class GatewayTunnel {
     for (const { stream } of this.#open.values()) stream.close(new Error("The sandbox's link closed."));
   }
 
-  // An honest sidecar's windows keep the socket's queue below this. One that grants credit and does not read is stopped here.
+  // Windows keep an honest sidecar's queue below this. It stops one that grants credit and does not read.
   #congested(): boolean {
     return this.#link.bufferedBytes() > LINK_BUFFER_MAX_BYTES;
   }
@@ -109,15 +109,14 @@ export class GatewayTunnel {
   #send(message: Uint8Array): void {
     if (this.#closed) return;
     try {
-      if (this.#congested()) this.#closeStreams("The sandbox stopped reading its link.");
-      else this.#link.send(message);
+      this.#link.send(message);
     } catch {
       this.close();
     }
   }
 
-  #closeStreams(cause: string): void {
-    for (const { stream } of this.#open.values()) stream.close(new Error(cause));
+  #shed(): void {
+    for (const { stream } of this.#open.values()) stream.reset(new Error("The sandbox stopped reading its link."));
   }
 }
 

@@ -24,6 +24,7 @@ const RESPONSE_HEADERS = new Set([
   "etag",
   "last-modified",
   "retry-after",
+  "x-baton-file-mode",
 ]);
 
 /** Whatever a sandbox serves, a browser gives it no origin, runs none of it and does not keep it. */

@@ -1,0 +1,105 @@
+import { constants } from "node:os";
+import type { Readable } from "node:stream";
+import { BatonError } from "../../../protocol/errors.ts";
+import { isoTime } from "../../../protocol/fields.ts";
+import type { FinishedProcess, ProcessInfo, SpawnRequest } from "../../../protocol/processes.ts";
+import type { ExitCause, PipedChild } from "../../contracts.ts";
+import { OutputLog } from "./output-log.ts";
+
+/** How long after an exit the pipes may stay open, held by something that the process left running. */
+const PIPE_GRACE_MS = 250;
+
+const quoted = (word: string): string => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+
+/** One piped process and its output. */
+export class Job {
+  readonly child: PipedChild;
+  readonly log = new OutputLog();
+  readonly idempotencyKey: string | undefined;
+  /** Settles once it has exited and its output is in the log. */
+  readonly finished: Promise<void>;
+  readonly #command: string;
+  readonly #startedAtMs = Date.now();
+  readonly #timeoutMs: number;
+  #timedOut = false;
+  #exit: (ExitCause & { atMs: number }) | undefined;
+
+  constructor(child: PipedChild, request: SpawnRequest, timeoutMs: number) {
+    this.child = child;
+    this.idempotencyKey = request.idempotencyKey;
+    this.#command = [request.executable, ...(request.args ?? [])].map(quoted).join(" ");
+    this.#timeoutMs = timeoutMs;
+    child.stdout.on("data", (chunk: Buffer) => this.log.append("stdout", chunk));
+    child.stderr.on("data", (chunk: Buffer) => this.log.append("stderr", chunk));
+    // A program may exit without reading its input.
+    child.stdin.on("error", () => {});
+    child.stdin.end(request.stdin);
+    this.finished = this.#watch();
+  }
+
+  async #watch(): Promise<void> {
+    const { child } = this;
+    let stopping: Promise<void> | undefined;
+    const expire = (): void => {
+      this.#timedOut = true;
+      stopping = child.stop();
+    };
+    const timer = this.#timeoutMs > 0 ? setTimeout(expire, this.#timeoutMs) : undefined;
+    const pipesClosed = Promise.all([closed(child.stdout), closed(child.stderr)]);
+    const cause = await child.exited;
+    const atMs = Date.now();
+    clearTimeout(timer);
+    await stopping;
+    await new Promise<void>((resolve) => {
+      // On a busy machine the timer can fire before the pipes were polled, so one more turn of the loop follows it.
+      const grace = setTimeout(() => setImmediate(resolve), PIPE_GRACE_MS);
+      void pipesClosed.then(() => resolve(clearTimeout(grace)));
+    });
+    this.#exit = { ...cause, atMs };
+    this.log.end();
+  }
+
+  get running(): boolean {
+    return this.#exit === undefined;
+  }
+
+  get #exitCode(): number {
+    const { exitCode, exitSignal } = this.#exit ?? {};
+    return exitSignal ? 128 + (constants.signals[exitSignal as NodeJS.Signals] ?? 0) : (exitCode ?? -1);
+  }
+
+  info(): ProcessInfo {
+    return {
+      pid: this.child.pid,
+      command: this.#command,
+      cwd: this.child.cwd,
+      running: this.running,
+      exitCode: this.#exitCode,
+      exitSignal: this.#exit?.exitSignal,
+      timedOut: this.#timedOut || undefined,
+      startedAt: isoTime(this.#startedAtMs),
+      exitedAt: this.#exit && isoTime(this.#exit.atMs),
+      idempotencyKey: this.idempotencyKey,
+    };
+  }
+
+  async result(): Promise<FinishedProcess> {
+    await this.finished;
+    if (this.#timedOut) {
+      const message = `Process ${this.child.pid} ran for its whole timeout of ${this.#timeoutMs} ms and was stopped.`;
+      throw new BatonError("PROCESS_TIMEOUT", message);
+    }
+    return {
+      pid: this.child.pid,
+      command: this.#command,
+      exitCode: this.#exitCode,
+      stdout: this.log.text("stdout"),
+      stderr: this.log.text("stderr"),
+      truncated: this.log.startOffset > 0 || undefined,
+      durationMs: Math.max(0, (this.#exit?.atMs ?? 0) - this.#startedAtMs),
+    };
+  }
+}
+
+const closed = (pipe: Readable): Promise<void> =>
+  pipe.closed ? Promise.resolve() : new Promise((resolve) => pipe.once("close", resolve));

@@ -1,0 +1,220 @@
+import * as z from "zod";
+import { sandboxStub } from "../../durable/env.ts";
+import { Capabilities, Health, Metrics } from "../../protocol/capabilities.ts";
+import { BatonError } from "../../protocol/errors.ts";
+import * as files from "../../protocol/files.ts";
+import { MINUTE_MS } from "../../protocol/limits.ts";
+import * as processes from "../../protocol/processes.ts";
+import { forwardRequest } from "../../proxy/forward.ts";
+import { type Route, type RouteContext, route } from "../route.ts";
+
+const DEADLINE_MS = MINUTE_MS;
+
+type Context = Pick<RouteContext, "env" | "request" | "caller" | "address" | "segments" | "body">;
+type Start = { runsForMs: number };
+
+/** Sends a request on to the sidecar, once: it may not be safe to repeat. */
+async function forward({ env, request, caller, address, segments, body }: Context, start?: Start): Promise<Response> {
+  const queryAt = request.url.indexOf("?");
+  const target = `/${segments.map(encodeURIComponent).join("/")}${queryAt < 0 ? "" : request.url.slice(queryAt)}`;
+  const details = { address, caller, deadlineMs: DEADLINE_MS + (start?.runsForMs ?? 0), starts: start !== undefined };
+  try {
+    return await sandboxStub(env, address).fetch(forwardRequest(request, target, details, body));
+  } catch {
+    throw new BatonError("SIDECAR_UPSTREAM_UNAVAILABLE", "The gateway lost the request on its way. It may have run.");
+  }
+}
+
+const handle = (context: Context): Promise<Response> => forward(context);
+const wrapped = true;
+
+const machineRoutes: Route[] = [
+  route({
+    method: "GET",
+    path: "{R}/capabilities",
+    right: "health",
+    summary: "What works on this sidecar now",
+    answer: Capabilities,
+    handle,
+  }),
+  route({
+    method: "GET",
+    path: "{R}/health",
+    right: "health",
+    summary: "Whether the sidecar answers",
+    answer: Health,
+    handle,
+  }),
+  route({
+    method: "GET",
+    path: "{R}/metrics/json",
+    right: "machine.read",
+    summary: "The sidecar's memory and CPU time",
+    answer: Metrics,
+    handle,
+  }),
+];
+
+const processRoutes: Route[] = [
+  route({
+    method: "POST",
+    path: "{R}/process/spawn",
+    right: "machine.write",
+    summary: "Start a process, and wait for it if blocking",
+    body: processes.SpawnRequest,
+    answer: z.union([processes.SpawnedProcess, processes.FinishedProcess]),
+    wrapped,
+    status: 201,
+    handle: (context) =>
+      forward(context, {
+        runsForMs: context.body.blocking ? context.body.timeoutMs || processes.BLOCKING_DEFAULT_MS : 0,
+      }),
+  }),
+  route({
+    method: "GET",
+    path: "{R}/process",
+    right: "machine.read",
+    summary: "List the spawned processes",
+    answer: z.array(processes.ProcessInfo),
+    wrapped,
+    handle,
+  }),
+  route({
+    method: "GET",
+    path: "{R}/process/:pid",
+    right: "machine.read",
+    summary: "Read a spawned process",
+    answer: processes.ProcessInfo,
+    wrapped,
+    handle,
+  }),
+  route({
+    method: "DELETE",
+    path: "{R}/process/:pid",
+    right: "machine.stop",
+    summary: "Signal a spawned process or its tree",
+    body: processes.SignalRequest,
+    answer: processes.ProcessInfo,
+    wrapped,
+    handle,
+  }),
+  route({
+    method: "GET",
+    path: "{R}/process/:pid/logs",
+    right: "machine.read",
+    summary: "Follow a spawned process's output",
+    query: processes.LogsQuery,
+    produces: "text/event-stream",
+    handle,
+  }),
+  route({
+    method: "POST",
+    path: "{R}/terminals/commands",
+    right: "machine.command",
+    summary: "Run a shell command to its end",
+    body: processes.CommandRequest,
+    answer: processes.CommandAnswer,
+    handle: (context) => {
+      if (context.caller.token?.guard) throw new BatonError("FORBIDDEN", "A guarded token cannot run commands.");
+      return forward(context, { runsForMs: context.body.timeout || processes.BLOCKING_DEFAULT_MS });
+    },
+  }),
+];
+
+const fileRoutes: Route[] = [
+  route({
+    method: "POST",
+    path: "{R}/files/write",
+    right: "machine.write",
+    summary: "Write a file atomically",
+    unreadBody: files.WriteRequest,
+    answer: files.WrittenFile,
+    wrapped,
+    handle,
+  }),
+  route({
+    method: "POST",
+    path: "{R}/files/write-batch",
+    right: "machine.write",
+    summary: "Write several files",
+    unreadBody: files.WriteBatchRequest,
+    answer: files.WrittenFiles,
+    wrapped,
+    handle,
+  }),
+  route({
+    method: "POST",
+    path: "{R}/files/read",
+    right: "machine.read",
+    summary: "Read a file",
+    body: files.ReadRequest,
+    answer: files.FileContent,
+    wrapped,
+    handle,
+  }),
+  route({
+    method: "POST",
+    path: "{R}/files/delete",
+    right: "machine.write",
+    summary: "Delete a file, link or folder",
+    body: files.DeleteRequest,
+    answer: files.ChangedPath,
+    wrapped,
+    handle,
+  }),
+  route({
+    method: "POST",
+    path: "{R}/files/rename",
+    right: "machine.write",
+    summary: "Move a file, link or folder",
+    body: files.RenameRequest,
+    answer: files.ChangedPath,
+    wrapped,
+    handle,
+  }),
+  route({
+    method: "GET",
+    path: "{R}/files/tree",
+    right: "machine.read",
+    summary: "List a folder and what is below it",
+    query: files.TreeQuery,
+    answer: files.FileTree,
+    wrapped,
+    handle,
+  }),
+  route({
+    method: "GET",
+    path: "{R}/files/raw",
+    right: "machine.read",
+    summary: "Download a file",
+    query: files.DownloadQuery,
+    produces: "application/octet-stream",
+    handle,
+  }),
+  route({
+    method: "PUT",
+    path: "{R}/files/raw",
+    right: "machine.write",
+    summary: "Upload a file atomically",
+    query: files.UploadQuery,
+    unreadBody: "application/octet-stream",
+    answer: files.WrittenFile,
+    wrapped,
+    handle,
+  }),
+];
+
+export const proxyRoutes: Route[] = [
+  ...machineRoutes,
+  ...processRoutes,
+  ...fileRoutes,
+  route({
+    method: "ALL",
+    path: "{R}/*",
+    right: "machine.other",
+    summary: "Any other request for the sidecar",
+    // The gateway cannot tell what an unknown route does, so the kill switch lets through only reads.
+    handle: (context) =>
+      forward(context, ["GET", "HEAD"].includes(context.request.method) ? undefined : { runsForMs: 0 }),
+  }),
+];
