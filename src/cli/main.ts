@@ -1,10 +1,14 @@
 import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { describeError, EXIT, EXIT_HELP, exitCodeOf } from "./exit.ts";
+import { registerFiles } from "./files.ts";
+import { registerProcesses } from "./processes.ts";
 
 // What is imported here is parsed by every command, so each one loads its heavy code inside its action.
 const REGISTRATIONS: ((program: Command) => void)[] = [
   // One a line, in the order of the help.
+  registerProcesses,
+  registerFiles,
 ];
 
 const program = new Command("baton")

@@ -12,8 +12,10 @@ export type { AttachOptions, ConnectionEvents, Screen } from "./connection/optio
 export { type ConnectionState, type ConnectionStatus, isFinal, type Presence } from "./connection/status.ts";
 export type { TokenProvider } from "./credential.ts";
 export { hasCode, RequestError } from "./errors.ts";
+export type { Download, Files, WriteOptions } from "./files.ts";
 export type { CallOptions } from "./http.ts";
 export type { OperationOptions } from "./operation.ts";
+export type { CommandOptions, CommandResult, Process, Processes, ProcessOutput, SpawnOptions } from "./processes.ts";
 export type { MintOptions, Sandbox, StartOptions } from "./sandbox.ts";
 export type { SavedSession, Session } from "./session.ts";
 export type { Terminal } from "./terminal.ts";

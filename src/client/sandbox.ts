@@ -5,9 +5,11 @@ import { startRun } from "../protocol/request-digests.ts";
 import type { ConnectedSandbox, MintedToken, TokenRequest } from "../protocol/sandboxes.ts";
 import type { CreatedTerminal, CreateTerminalRequest, TerminalInfo } from "../protocol/terminals.ts";
 
+import { Files } from "./files.ts";
 import type { CallOptions, Http } from "./http.ts";
 import { randomId, segment } from "./ids.ts";
 import { naming, type OperationOptions } from "./operation.ts";
+import { Processes } from "./processes.ts";
 import { interactivePath, Session } from "./session.ts";
 import { Terminal } from "./terminal.ts";
 
@@ -34,6 +36,14 @@ export class Sandbox {
     this.gateway = gateway;
     this.http = gateway.under(`/v1/sandboxes/${segment(id)}`);
     this.runtime = this.http.under("/runtime");
+  }
+
+  get files(): Files {
+    return new Files(this.runtime);
+  }
+
+  get processes(): Processes {
+    return new Processes(this.runtime);
   }
 
   info(options?: CallOptions): Promise<ConnectedSandbox> {

@@ -99,3 +99,8 @@ export type CommandRequest = z.infer<typeof CommandRequest>;
 
 export const CommandAnswer = z.object({ success: z.literal(true), result: z.object({ ...output, duration: Count }) });
 export type CommandAnswer = z.infer<typeof CommandAnswer>;
+
+const quoted = (word: string): string => (/^[\w@%+:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+
+/** The line that a POSIX shell would split into these words. */
+export const shellLine = (words: readonly string[]): string => words.map(quoted).join(" ");

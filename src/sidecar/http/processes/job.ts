@@ -2,14 +2,12 @@ import { constants } from "node:os";
 import type { Readable } from "node:stream";
 import { BatonError } from "../../../protocol/errors.ts";
 import { isoTime } from "../../../protocol/fields.ts";
-import type { FinishedProcess, ProcessInfo, SpawnRequest } from "../../../protocol/processes.ts";
+import { type FinishedProcess, type ProcessInfo, type SpawnRequest, shellLine } from "../../../protocol/processes.ts";
 import type { ExitCause, PipedChild } from "../../contracts.ts";
 import { OutputLog } from "./output-log.ts";
 
 /** How long after an exit the pipes may stay open, held by something that the process left running. */
 const PIPE_GRACE_MS = 250;
-
-const quoted = (word: string): string => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
 /** One piped process and its output. */
 export class Job {
@@ -27,7 +25,7 @@ export class Job {
   constructor(child: PipedChild, request: SpawnRequest, timeoutMs: number) {
     this.child = child;
     this.idempotencyKey = request.idempotencyKey;
-    this.#command = [request.executable, ...(request.args ?? [])].map(quoted).join(" ");
+    this.#command = shellLine([request.executable, ...(request.args ?? [])]);
     this.#timeoutMs = timeoutMs;
     child.stdout.on("data", (chunk: Buffer) => this.log.append("stdout", chunk));
     child.stderr.on("data", (chunk: Buffer) => this.log.append("stderr", chunk));
