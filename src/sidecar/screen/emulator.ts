@@ -44,6 +44,7 @@ export class Emulator {
     this.terminal.unicode.activeVersion = "11";
     boundLinks(this.core);
     boundTitles(this.core);
+    mendEraseAbove(this.terminal);
     for (const final of "LMST") {
       this.core._inputHandler.registerCsiHandler({ final }, ({ params }) => {
         params[0] = Math.min(params[0] as number, this.terminal.rows);
@@ -57,7 +58,12 @@ export class Emulator {
   }
 
   write(data: string | Uint8Array): void {
-    this.core._inputHandler.parse(data);
+    try {
+      this.core._inputHandler.parse(data);
+    } catch {
+      // A fault in xterm costs this screen the rest of one short slice. Thrown, it would end every session here.
+      this.core._inputHandler._parser.reset();
+    }
   }
 
   resize({ cols, rows }: Size): void {
@@ -67,6 +73,20 @@ export class Emulator {
     terminal.options.scrollback = scrollbackFor(Math.max(cols, terminal.cols));
     terminal.resize(cols, rows);
     terminal.options.scrollback = scrollbackFor(cols);
+    // The character before the cursor may no longer be the last one printed.
+    this.core._inputHandler._parser.precedingJoinState = 0;
+  }
+}
+
+/** xterm 6.0 throws on erasing up to its very last cell, so that is turned into erasing everything. */
+export function mendEraseAbove(terminal: Terminal): void {
+  const core = coreOf(terminal);
+  for (const prefix of ["", "?"]) {
+    core._inputHandler.registerCsiHandler({ prefix, final: "J" }, ({ params }) => {
+      const { x, y, lines } = core.buffers.active;
+      if (params[0] === 1 && x + 1 >= terminal.cols && y + 1 >= lines.length) params[0] = 2;
+      return false;
+    });
   }
 }
 

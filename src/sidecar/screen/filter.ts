@@ -1,35 +1,22 @@
+import { isUtf8 } from "node:buffer";
 import { MIB } from "../../protocol/limits.ts";
 import { characterBoundary } from "../../protocol/utf8.ts";
-import { BEL, CAN, DEL, ESC, ST, SUB } from "./ascii.ts";
-import { CSI_SUSPECT_FINALS, classify } from "./classify.ts";
+import { BEL, byteTable, C1_LEAD, CAN, DEL, ENQ, ESC, isC1, ST, SUB } from "./ascii.ts";
+import { classify } from "./classify.ts";
+import { CONTROL_SEQUENCE_MAX_BYTES, scanText } from "./scan.ts";
 
 /** A longer OSC, DCS or APC string is dropped whole. */
 export const STRING_MAX_BYTES = MIB;
-const CONTROL_SEQUENCE_MAX_BYTES = 256;
 const REPLACEMENT = Buffer.from("\ufffd");
-/** In UTF-8 the C1 controls are this byte, then 0x80 to 0x9f. */
-const C1_LEAD = 0xc2;
-const isC1 = (byte: number | undefined): boolean => byte !== undefined && byte >= 0x80 && byte < 0xa0;
 
 export type FilterSink = {
-  /** Whole characters and sequences. `plain` ones change only the pen, the cursor's row and the rows below it. */
+  /** Whole characters and sequences. `scanText` says what makes them plain. */
   show(bytes: Uint8Array, plain: boolean): void;
   ask(query: string): void;
 };
 
-const byteTable = (test: (byte: number) => boolean): Uint8Array =>
-  Uint8Array.from({ length: 256 }, (_, byte) => Number(test(byte)));
-const ENQ = 0x05;
-const SHIFT_OUT = 0x0e;
-const SHIFT_IN = 0x0f;
-const ENDS_TEXT = byteTable((byte) => [ESC, C1_LEAD, ENQ, SHIFT_OUT, SHIFT_IN].includes(byte));
 const ENDS_STRING = byteTable((byte) => byte < 0x20 || byte === DEL || byte === C1_LEAD);
 const OPENS_STRING = byteTable((byte) => "]PX^_".includes(String.fromCharCode(byte)));
-/** Colours, erasing in the line, and moving along it. */
-const PLAIN_FINAL = byteTable((byte) => "mKGCD".includes(String.fromCharCode(byte)));
-const HARMLESS_FINAL = byteTable(
-  (byte) => byte >= 0x40 && byte < DEL && !CSI_SUSPECT_FINALS.has(String.fromCharCode(byte)),
-);
 
 type State = "text" | "escape" | "intermediate" | "csi" | "string" | "string-escape";
 
@@ -43,6 +30,8 @@ export class Filter {
   /** One character for each byte. */
   #sequence = "";
   #sequenceBytes = 0;
+  /** The byte after ESC. Reading it from a string that is still growing would copy all of that. */
+  #kind = "";
   #partialCharacter: Buffer | undefined;
 
   constructor(sink: FilterSink) {
@@ -74,36 +63,13 @@ export class Filter {
     }
   }
 
-  /** The hot path: passes text and the common control sequences in place, up to anything that needs a closer look. */
   #text(bytes: Buffer, from: number): number {
-    const length = bytes.length;
-    let plainFrom = from;
-    let at = from;
-    for (;;) {
-      while (at < length && ENDS_TEXT[bytes[at] as number] === 0) at++;
-      if (at === length) break;
-      const byte = bytes[at] as number;
-      if (byte === C1_LEAD && !isC1(bytes[at + 1])) {
-        at++;
-      } else if (byte === SHIFT_OUT || byte === SHIFT_IN) {
-        plainFrom = ++at;
-      } else if (byte === ESC && at + 2 < length && bytes[at + 1] === 0x5b) {
-        let last = at + 2;
-        let final = bytes[last] as number;
-        while (final >= 0x30 && final <= 0x3b && last + 1 < length) final = bytes[++last] as number;
-        if (last - at >= CONTROL_SEQUENCE_MAX_BYTES) break;
-        if (PLAIN_FINAL[final] === 0) {
-          if (HARMLESS_FINAL[final] === 0) break;
-          plainFrom = last + 1;
-        }
-        at = last + 1;
-      } else break;
-    }
+    const { end, plainFrom } = scanText(bytes, from);
     if (plainFrom > from) this.#sink.show(bytes.subarray(from, plainFrom), false);
-    if (at > plainFrom) this.#showText(bytes.subarray(plainFrom, at));
-    if (at === length) return at;
-    if (bytes[at] === ESC) this.#begin();
-    return at + (bytes[at] === C1_LEAD ? 2 : 1);
+    if (end > plainFrom) this.#showText(bytes.subarray(plainFrom, end));
+    if (end === bytes.length) return end;
+    if (bytes[end] === ESC) this.#begin();
+    return end + (bytes[end] === C1_LEAD ? 2 : 1);
   }
 
   /** Were a broken character left at the end, it could join whatever follows a sequence that is removed. */
@@ -159,9 +125,6 @@ export class Filter {
     return true;
   }
 
-  /** Reading a character of a string that is still growing would copy all of it. */
-  #kind = "";
-
   #begin(): void {
     this.#state = "escape";
     this.#sequence = "\x1b";
@@ -183,10 +146,13 @@ export class Filter {
     this.#hold(ending, maxBytes);
     const sequence = this.#sequence;
     this.#abandon();
-    if (sequence === "") return;
+    if (sequence === "" || !isUtf8(Buffer.from(sequence, "latin1"))) return;
     const { show, ask } = classify(sequence) ?? { show: sequence };
-    const plain = PLAIN_FINAL[ending.charCodeAt(0)] === 1 && /^.\[[\d:;]*.$/.test(sequence);
-    if (show) this.#sink.show(Buffer.from(show, "latin1"), plain);
+    if (show) {
+      const bytes = Buffer.from(show, "latin1");
+      const { end, plainFrom } = scanText(bytes, 0);
+      this.#sink.show(bytes, end === bytes.length && plainFrom === 0);
+    }
     if (ask) this.#sink.ask(ask);
   }
 }

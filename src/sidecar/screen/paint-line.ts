@@ -1,8 +1,11 @@
+import { DIMENSION_MAX } from "../../protocol/limits.ts";
 import { CSI, OSC, ST } from "./ascii.ts";
 import { setPen, UNPROTECT } from "./pen.ts";
 import { BG, CELL_WORDS, COLOR, CONTENT, type Core, type Line, type Pen } from "./xterm-internals.ts";
 
 const RESET_PEN = `${CSI}m`;
+/** The content of an empty cell, to which a narrow character adds its code point. */
+const NARROW = 1 << CONTENT.widthShift;
 const END_LINK = `${OSC}8;;${ST}`;
 
 export const cellWidth = (line: Line, x: number): number =>
@@ -76,6 +79,28 @@ export function isPrintable(line: Line, x: number, cols: number): boolean {
 /** The column of the character that covers the cell before `x`. */
 export const cellBefore = (line: Line, x: number): number => (x >= 2 && cellWidth(line, x - 2) === 2 ? x - 2 : x - 1);
 
+function usedCells({ _data: words }: Line, cols: number): number {
+  let at = (cols - 1) * CELL_WORDS;
+  while (at >= 0 && words[at] === NARROW && words[at + 2] === 0) at -= CELL_WORDS;
+  return at / CELL_WORDS + 1;
+}
+
+const runBytes = Buffer.alloc(DIMENSION_MAX);
+
+/** The ASCII cells from `from` that share its pen. Most of a repaint is these, and a string for each would be slow. */
+function asciiRun({ _data: words }: Line, from: number, end: number): string {
+  const fg = words[from * CELL_WORDS + 1];
+  const bg = words[from * CELL_WORDS + 2] as number;
+  if (bg & BG.extended) return "";
+  let count = 0;
+  for (let at = from * CELL_WORDS; at < end * CELL_WORDS; at += CELL_WORDS) {
+    const code = (words[at] as number) - NARROW;
+    if (code < 0x20 || code > 0x7e || words[at + 1] !== fg || words[at + 2] !== bg) break;
+    runBytes[count++] = code;
+  }
+  return runBytes.toString("latin1", 0, count);
+}
+
 /** Draws a line from its first column, on a row that is blank but perhaps for the background of its first cell. */
 export function paintLine(core: Core, line: Line, cols: number): string {
   const brush = new Brush(core);
@@ -86,15 +111,17 @@ export function paintLine(core: Core, line: Line, cols: number): string {
     if (x > cursor) brush.out += `${CSI}${x - cursor}C`;
     cursor = x;
   };
-  for (let x = 0; x < cols; ) {
+  const end = tinted ? cols : usedCells(line, cols);
+  for (let x = 0; x < end; ) {
     if (isPrintable(line, x, cols)) {
       const width = cellWidth(line, x);
       moveTo(x);
       brush.useCell(line, x);
       // A mark in a cell of its own must not join the character before it, and any sequence keeps them apart.
       if (width === 0) brush.out += ST;
-      brush.out += cellText(line, x);
-      x += width || 1;
+      const run = asciiRun(line, x, end);
+      brush.out += run || cellText(line, x);
+      x += run.length || width || 1;
       cursor = x;
       continue;
     }

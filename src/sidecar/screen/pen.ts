@@ -2,19 +2,6 @@ import { CSI } from "./ascii.ts";
 import { channels } from "./palette.ts";
 import { BG, COLOR, FG, type Pen, underlineStyleOf } from "./xterm-internals.ts";
 
-const FG_CODES = [
-  [FG.bold, 1],
-  [FG.blink, 5],
-  [FG.inverse, 7],
-  [FG.invisible, 8],
-  [FG.strikethrough, 9],
-] as const;
-const BG_CODES = [
-  [BG.dim, 2],
-  [BG.italic, 3],
-  [BG.overline, 53],
-] as const;
-
 /** `base` is 30 for the foreground and 40 for the background. */
 function colorParams(color: number, base: number): string {
   const index = color & 255;
@@ -33,8 +20,14 @@ function colorParams(color: number, base: number): string {
 /** The SGR parameters that give this pen, whatever the pen was. */
 export function sgrParams({ fg, bg, extended }: Pen): string {
   let params = "0";
-  for (const [flag, code] of FG_CODES) if (fg & flag) params += `;${code}`;
-  for (const [flag, code] of BG_CODES) if (bg & flag) params += `;${code}`;
+  if (fg & FG.bold) params += ";1";
+  if (bg & BG.dim) params += ";2";
+  if (bg & BG.italic) params += ";3";
+  if (fg & FG.blink) params += ";5";
+  if (fg & FG.inverse) params += ";7";
+  if (fg & FG.invisible) params += ";8";
+  if (fg & FG.strikethrough) params += ";9";
+  if (bg & BG.overline) params += ";53";
   if (fg & FG.underline) {
     const style = extended ? underlineStyleOf(extended) : 1;
     params += style > 1 ? `;4:${style}` : ";4";

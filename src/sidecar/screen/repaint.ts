@@ -101,13 +101,15 @@ function designate(level: number, charset: Charset): string {
   return `\x1b${"()*+"[level]}${charsetNames.get(charset)}`;
 }
 
-function paintCharsets({ core }: Emulator): string {
+/** What must come before the cursor is placed, and what can wait until the last character is printed. */
+function paintCharsets({ core }: Emulator): { early: string; late: string } {
   const { charset, glevel, _charsets: designated } = core._charsetService;
   let out = designated.map((set, level) => (set ? designate(level, set) : "")).join("");
   out += ["", "\x0e", "\x1bn", "\x1bo"][glevel];
-  if (charset === designated[glevel]) return out;
+  if (charset === designated[glevel]) return { early: "", late: out };
   // Restoring the cursor brings back a character set without designating it.
-  return out + (charset === core.buffers.active.savedCharset ? `\x1b8${CSI}m` : designate(glevel, charset));
+  if (charset === core.buffers.active.savedCharset) return { early: `${out}\x1b8${CSI}m`, late: "" };
+  return { early: "", late: out + designate(glevel, charset) };
 }
 
 function paintCursor(emulator: Emulator): string {
@@ -118,11 +120,12 @@ function paintCursor(emulator: Emulator): string {
   const pen = core._inputHandler._curAttrData;
   const y = Math.max(0, grid.y - (modes.originMode ? grid.scrollTop : 0));
   const x = Math.min(grid.x, cols);
+  const charsets = paintCharsets(emulator);
+  const drawingModes = charsets.late + (modes.wraparoundMode ? "" : `${CSI}?7l`) + (modes.insertMode ? `${CSI}4h` : "");
   const brush = new Brush(core);
-  brush.out = paintCharsets(emulator) + (modes.originMode ? `${CSI}?6h` : "");
-  const drawingModes = (modes.wraparoundMode ? "" : `${CSI}?7l`) + (modes.insertMode ? `${CSI}4h` : "");
+  brush.out = charsets.early + (modes.originMode ? `${CSI}?6h` : "");
   const last = line && x > 0 ? cellBefore(line, x) : 0;
-  const printable = line !== undefined && x > 0 && isPrintable(line, last, cols);
+  const printable = line !== undefined && isPrintable(line, last, cols) && last + (cellWidth(line, last) || 1) === x;
   // Only printing leaves a wrap pending, or a character for the next mark to join, so the last one is printed again.
   if (printable && core._inputHandler._parser.precedingJoinState !== 0) {
     brush.out += moveTo(last, y) + drawingModes + (modes.insertMode ? `${CSI}${cellWidth(line, last)}P` : "");

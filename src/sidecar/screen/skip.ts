@@ -13,7 +13,8 @@ export type Skip = { bytes: number; pen: string };
 export function findSkip({ core, terminal }: Emulator, plain: Buffer): Skip | undefined {
   const grid = core.buffers.active;
   const scrollsWhole = grid.scrollTop === 0 && grid.scrollBottom === terminal.rows - 1;
-  if (!scrollsWhole || terminal.modes.reverseWraparoundMode) return undefined;
+  const { charset, _charsets: designated } = core._charsetService;
+  if (!scrollsWhole || terminal.modes.reverseWraparoundMode || charset || designated[0]) return undefined;
   let at = plain.length;
   for (let feeds = terminal.rows + grid.lines.maxLength; feeds > 0; feeds--) {
     at = at > 0 ? plain.lastIndexOf(LF, at - 1) : -1;

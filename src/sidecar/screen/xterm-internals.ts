@@ -54,14 +54,17 @@ export type Core = {
     onColor(listener: (requests: ColorRequest[]) => void): void;
     setTitle(title: string): boolean;
     setIconName(name: string): boolean;
-    registerCsiHandler(id: { final: string }, handler: (params: { params: Int32Array }) => boolean): void;
+    registerCsiHandler(
+      id: { prefix?: string; final: string },
+      handler: (params: { params: Int32Array }) => boolean,
+    ): void;
     _curAttrData: Pen;
     _windowTitle: string;
     _iconName: string;
     _windowTitleStack: string[];
     _iconNameStack: string[];
     /** State 0 is between sequences. The join state is not 0 while a combining mark would join the last character. */
-    _parser: { currentState: number; precedingJoinState: number };
+    _parser: { currentState: number; precedingJoinState: number; reset(): void };
   };
 };
 
