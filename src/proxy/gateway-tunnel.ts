@@ -54,7 +54,14 @@ export class GatewayTunnel {
         if (isRedirect(status)) return stream.reset(mayHaveRun("The sandbox answered with a redirect."));
         const init = { status, headers: headersForCaller(headers) };
         const empty = request.method === "HEAD" || NO_BODY_STATUSES.has(status);
-        answer(new Response(empty ? null : (whole ?? stream.body(abandon, declaredBytes(headers))), init));
+        answer(
+          new Response(
+            empty
+              ? null
+              : ((whole as Uint8Array<ArrayBuffer> | undefined) ?? stream.body(abandon, declaredBytes(headers))),
+            init,
+          ),
+        );
         if (whole) stream.close();
         else if (empty) abandon();
       },
