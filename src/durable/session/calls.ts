@@ -1,0 +1,31 @@
+import type { Caller } from "../../protocol/caller.ts";
+import { type ControlCommand, claim, release, validate } from "./claims.ts";
+import type { Core } from "./core.ts";
+import { agentState, clearDraft, prompt, start, status } from "./interactive.ts";
+import { closeTerminal, createTerminal, resizeTerminal, typeInTerminal } from "./plain.ts";
+import { lifecycleStop, stop } from "./stops.ts";
+
+/** What the Worker may ask of a Session. The caller has been admitted when one of these begins. */
+export const CALLS = {
+  start,
+  status: (core: Core, _: Caller, incarnationId: string | undefined) => status(core, incarnationId),
+  claim,
+  release,
+  validate: (core: Core, _: Caller, command: ControlCommand) => validate(core, command),
+  prompt,
+  clearDraft,
+  agentState,
+  stop,
+  lifecycleStop,
+  createTerminal,
+  typeInTerminal,
+  resizeTerminal,
+  closeTerminal,
+} satisfies Record<string, (core: Core, caller: Caller, argument: never) => unknown>;
+
+export type SessionCalls = {
+  [Name in keyof typeof CALLS]: {
+    argument: Parameters<(typeof CALLS)[Name]>[2];
+    answer: Awaited<ReturnType<(typeof CALLS)[Name]>>;
+  };
+};

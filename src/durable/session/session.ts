@@ -1,0 +1,119 @@
+import { DurableObject } from "cloudflare:workers";
+import type { Caller } from "../../protocol/caller.ts";
+import { BatonError, errorResponse } from "../../protocol/errors.ts";
+import { callObject, readUpgrade, type SessionAddress, type SessionUpgrade } from "../../protocol/objects.ts";
+import { type Result, toResult } from "../../protocol/result.ts";
+import { PING, PONG } from "../../protocol/terminal-socket.ts";
+import type { Policy, SessionForSandbox } from "../contracts.ts";
+import { type Env, sandboxStub } from "../env.ts";
+import { CALLS, type SessionCalls } from "./calls.ts";
+import { Core, STATE_KEY, sandboxDeleted } from "./core.ts";
+import { meetDeadlines } from "./deadlines.ts";
+import { receiveFromLink } from "./link-messages.ts";
+import { dropLink } from "./linking.ts";
+import { applyPolicy } from "./policy.ts";
+import { newState, type SessionState } from "./state.ts";
+import { acceptViewer } from "./viewers/attach.ts";
+import { receiveFromViewer } from "./viewers/frames.ts";
+import { leave } from "./viewers/leaving.ts";
+
+/** One session: every start of its process and every write to it passes through here, in order. */
+export class Session extends DurableObject<Env> implements SessionForSandbox {
+  /** Absent until the Sandbox has vouched for the session, so that a made-up id writes nothing. */
+  #core: Core | undefined;
+  #registration: Promise<Core> | undefined;
+  #deleted = false;
+
+  constructor(ctx: DurableObjectState, env: Env) {
+    super(ctx, env);
+    ctx.setWebSocketAutoResponse(new WebSocketRequestResponsePair(PING, PONG));
+    const state = ctx.storage.kv.get<SessionState>(STATE_KEY);
+    this.#core = state && new Core(ctx, env, state);
+    this.#core?.typing.recover();
+  }
+
+  call(address: SessionAddress, caller: Caller, name: keyof SessionCalls, argument: unknown): Promise<Result<unknown>> {
+    return toResult(async () => {
+      const core = await this.#registered(address);
+      core.admit(caller);
+      return CALLS[name](core, caller, argument as never);
+    });
+  }
+
+  applyPolicy(address: SessionAddress, policy: Policy): Promise<Result<void>> {
+    return toResult(async () => {
+      if (!this.#deleted) applyPolicy(this.#open(address), policy);
+      if (!policy.deleted) return;
+      this.#deleted = true;
+      this.#core?.reporter.stop();
+      this.#core = undefined;
+      await this.ctx.storage.deleteAlarm();
+      await this.ctx.storage.deleteAll();
+    });
+  }
+
+  cutLink(): Promise<Result<void>> {
+    return toResult(() => this.#core && dropLink(this.#core, "Dial again"));
+  }
+
+  override async fetch(request: Request): Promise<Response> {
+    const upgrade = readUpgrade<SessionUpgrade>(request);
+    const { 0: client, 1: server } = new WebSocketPair();
+    const accepted = await toResult(async () => {
+      const core = await this.#registered(upgrade.address);
+      if (upgrade.kind === "viewer") return acceptViewer(core, server, upgrade);
+      // The sidecar can dial before the news of its boot has arrived.
+      if (core.state.policy.bootId !== upgrade.bootId) await this.#register(upgrade.address);
+      if (core.state.policy.bootId !== upgrade.bootId) throw new BatonError("CONFLICT", "Another sidecar has this sandbox.");
+      dropLink(core, "Replaced by a newer link");
+      core.link.accept(server, Date.now());
+    });
+    if (!accepted.ok) return errorResponse(accepted.error);
+    const headers = upgrade.kind === "viewer" ? { "sec-websocket-protocol": upgrade.protocol } : undefined;
+    return new Response(null, { status: 101, webSocket: client, headers });
+  }
+
+  override webSocketMessage(socket: WebSocket, data: string | ArrayBuffer): void | Promise<void> {
+    const core = this.#core;
+    if (core?.link.is(socket)) return receiveFromLink(core, data);
+    const viewer = core?.roster.get(socket);
+    if (core && viewer) return receiveFromViewer(core, viewer, data);
+  }
+
+  override webSocketClose(socket: WebSocket, code: number): void {
+    const core = this.#core;
+    if (core?.link.is(socket)) dropLink(core, "Closed");
+    const viewer = core?.roster.get(socket);
+    if (core && viewer) leave(core, viewer, code === 1006 ? "dropped" : "left");
+  }
+
+  override webSocketError(socket: WebSocket): void {
+    this.webSocketClose(socket, 1006);
+  }
+
+  override async alarm(): Promise<void> {
+    if (this.#core) await meetDeadlines(this.#core);
+  }
+
+  #open(address: SessionAddress): Core {
+    if (this.#deleted) throw sandboxDeleted();
+    this.#core ??= new Core(this.ctx, this.env, newState(address));
+    return this.#core;
+  }
+
+  #registered(address: SessionAddress): Core | Promise<Core> {
+    if (this.#core?.state.registered) return this.#core;
+    this.#registration ??= this.#register(address).finally(() => {
+      this.#registration = undefined;
+    });
+    return this.#registration;
+  }
+
+  async #register(address: SessionAddress): Promise<Core> {
+    const policy = await callObject<Policy>(() => sandboxStub(this.env, address).register(address.sessionId));
+    const core = this.#open(address);
+    core.state.registered = true;
+    applyPolicy(core, policy);
+    return core;
+  }
+}

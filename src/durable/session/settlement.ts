@@ -1,0 +1,37 @@
+import { isRefusal } from "../../protocol/errors.ts";
+import { type Outcome, OUTCOME_VALUE } from "../../protocol/session-link.ts";
+import { type Ending, finishAttempt } from "./attempts.ts";
+import type { Core } from "./core.ts";
+import { settleStart } from "./launch.ts";
+import type { Intent, StartIntent } from "./state.ts";
+
+/** Stores how an attempt ended, and wakes whoever waits on it. */
+export function settle(core: Core, intent: Intent, reported: Ending): void {
+  const ending = intent.kind === "start" ? settleStart(core, intent, reported) : settleOperation(core, intent, reported);
+  finishAttempt(core, intent, ending);
+  core.save();
+}
+
+function settleOperation(core: Core, intent: Exclude<Intent, StartIntent>, reported: Ending): Ending {
+  const ending = typeof reported === "string" ? reported : checked(intent.kind, reported);
+  const { entry, kind, caller } = intent;
+  const refusal = typeof ending !== "string" && !ending.ok && isRefusal(ending.error.code) ? ending.error : undefined;
+  const happened = typeof ending !== "string" && ending.ok;
+  if (entry) {
+    if (happened) core.ledger.settle(entry.key, ending.value as object);
+    // Stopping twice does no harm, so a stop that stays unknown may be tried again. Nothing else may.
+    else if (ending === "voided" || refusal || kind === "stop") core.ledger.remove(entry.key);
+  }
+  if (ending !== "voided" && caller) {
+    const outcome = happened ? "accepted" : (refusal?.code ?? "unknown");
+    core.log(kind, caller, { operationId: entry?.key.trim(), requestDigest: entry?.digest, outcome });
+  }
+  return ending;
+}
+
+function checked(kind: keyof typeof OUTCOME_VALUE, outcome: Outcome): Outcome {
+  if (!outcome.ok) return outcome;
+  const parsed = OUTCOME_VALUE[kind].safeParse(outcome.value ?? {});
+  if (parsed.success) return { ok: true, value: parsed.data };
+  return { ok: false, error: { code: "SIDECAR_UPSTREAM_UNAVAILABLE", message: "The sidecar's answer was malformed." } };
+}

@@ -1,0 +1,53 @@
+import type { SessionSummary } from "../../protocol/events.ts";
+import { isoTime } from "../../protocol/fields.ts";
+import type { Holder } from "../../protocol/terminal-frames.ts";
+import type { TerminalInfo } from "../../protocol/terminals.ts";
+import { liveClaim } from "./control.ts";
+import { type Process, pendingStart, type SessionState } from "./state.ts";
+
+export function holderOf(state: SessionState, nowMs: number): Holder | undefined {
+  const claim = liveClaim(state.control, nowMs);
+  return claim && { holderId: claim.control.holderId, subject: claim.caller.token?.subject };
+}
+
+export function terminalInfo(state: SessionState, process: Process, viewers: number, nowMs: number): TerminalInfo {
+  const { plan, shell, cwd, cols, rows, incarnationId, end } = process;
+  const { sessionId } = state.address;
+  return {
+    sessionId,
+    name: (plan.kind === "plain" && plan.name) || sessionId,
+    shell,
+    cwd,
+    cols,
+    rows,
+    createdAt: isoTime(process.startedAtMs),
+    lastActivityAt: isoTime(process.lastActivityAtMs),
+    isRunning: !end,
+    command: (plan.kind === "plain" && plan.command) || undefined,
+    exitCode: end?.exit.exitCode,
+    exitSignal: end?.exit.exitSignal,
+    kind: plan.kind,
+    incarnationId,
+    holder: holderOf(state, nowMs),
+    generation: state.control.generation,
+    viewers,
+  };
+}
+
+/** Absent for a session that has never had a process. */
+export function summarise(state: SessionState, viewers: number, nowMs: number): SessionSummary | undefined {
+  const { process } = state;
+  const starting = pendingStart(state);
+  const plan = starting?.plan ?? process?.plan;
+  if (!plan) return undefined;
+  return {
+    sessionId: state.address.sessionId,
+    kind: plan.kind,
+    state: starting ? "starting" : (process?.end?.exit.reason ?? "running"),
+    harness: plan.kind === "interactive" ? plan.harness : undefined,
+    agent: process?.end ? undefined : process?.agent,
+    terminal: process && terminalInfo(state, process, viewers, nowMs),
+    revision: state.revision,
+    updatedAt: isoTime(nowMs),
+  };
+}

@@ -1,0 +1,131 @@
+import { mayWrite } from "../../../protocol/caller.ts";
+import { BatonError } from "../../../protocol/errors.ts";
+import type { Control } from "../../../protocol/interactive.ts";
+import { DAY_MS, HOUR_MS, INIT_DEADLINE_MS, MINUTE_MS, REDIAL_GRACE_MS } from "../../../protocol/limits.ts";
+import type { SessionUpgrade } from "../../../protocol/objects.ts";
+import type { InitFrame } from "../../../protocol/terminal-frames.ts";
+import { type Claim, staleError, staleness } from "../control.ts";
+import type { Core } from "../core.ts";
+import { linked, requireLink } from "../linking.ts";
+import { openPlain, trackDetachment } from "../plain.ts";
+import type { Process } from "../state.ts";
+import { staleRef } from "../target.ts";
+import { randomId } from "./fanout.ts";
+import { dismiss, leave } from "./leaving.ts";
+import { readOnly, resumeWriter, takeClaim } from "./roles.ts";
+import type { Seated, Viewer } from "./viewer.ts";
+
+// An interactive process never ends for want of viewers, but one client stops writing after this much silence.
+const INTERACTIVE_DETACH_MS = 12 * HOUR_MS;
+const TANGLE_DETACH_MS = 5 * MINUTE_MS;
+
+export function acceptViewer(core: Core, socket: WebSocket, { caller, protocol }: SessionUpgrade & { kind: "viewer" }): void {
+  core.admit(caller);
+  const { BATON_MAX_VIEWERS } = core.settings;
+  if (core.roster.size >= BATON_MAX_VIEWERS) {
+    throw new BatonError("QUOTA_EXCEEDED", `This session already has ${BATON_MAX_VIEWERS} sockets. Close one first.`);
+  }
+  const viewer = core.roster.accept(socket, { id: randomId(), protocol, caller, sentBytes: 0, ackedBytes: 0 });
+  viewer.initTimer = setTimeout(() => {
+    dismiss(core, viewer, new BatonError("INIT_FAILED", "No init frame came. Send one as soon as the socket opens."));
+  }, INIT_DEADLINE_MS);
+}
+
+/** Serves `init`: finds or spawns the process, settles the socket's role, and starts its output. */
+export async function attach(core: Core, viewer: Viewer, frame: InitFrame): Promise<void> {
+  const { caller } = viewer;
+  const init = viewer.extended ? frame : withoutExtensions(frame);
+  if (!mayWrite(caller) && init.control) throw readOnly();
+  const writes = mayWrite(caller) && !init.observe;
+  const detachTimeoutMs = init.detachTimeoutMs ?? (viewer.extended ? DAY_MS : TANGLE_DETACH_MS);
+  const named = init.incarnationId ?? init.resume?.incarnationId;
+
+  const { process, spawned } =
+    writes && named === undefined && !init.take
+      ? await spawnOrJoin(core, viewer, init, detachTimeoutMs)
+      : { process: requireProcess(core, named), spawned: false };
+  const wantsTail = spawned || init.resume !== undefined;
+  const deadlineMs = Date.now() + REDIAL_GRACE_MS;
+  while (!process.end && !linked(core)) await requireLink(core, deadlineMs);
+  const taken = init.take && !process.end ? await takeClaim(core, caller, process, init.take) : undefined;
+
+  core.admit(caller);
+  if (viewer.record.closed) return;
+  if (process.end && !(wantsTail && core.link.incarnationId === process.incarnationId)) throw ended(process);
+  const held = process.plan.kind === "interactive" && !process.end ? claimFor(core, init, writes, taken) : undefined;
+  if (process.plan.kind === "plain" && init.control) throw staleRef();
+  const isWriter = process.plan.kind === "plain" ? writes : held !== undefined;
+  if (process.plan.kind === "plain" && isWriter) process.plan.detachTimeoutMs = detachTimeoutMs;
+
+  // A writer's last socket may still look open, and frames delayed on it must not be typed after this one's.
+  const previous = init.writer && core.roster.byWriter(init.writer.id);
+  if (previous) leave(core, previous, "replaced");
+  const seated = seat(core, viewer, init, isWriter);
+  const { sessionId } = core.state.address;
+  const { incarnationId, plan } = process;
+  const { role } = seated.record.seat;
+  viewer.send({
+    type: "ready",
+    connectionId: sessionId,
+    sessionId,
+    restored: !spawned,
+    detachTimeoutMs: plan.kind === "plain" ? plan.detachTimeoutMs : INTERACTIVE_DETACH_MS,
+    ...(viewer.extended && { incarnationId, kind: plan.kind, role, control: held?.control, leaseMs: held?.leaseMs }),
+  });
+  viewer.notify(core.roster.presence());
+  if (process.agent) viewer.notify({ type: "agent", ...process.agent });
+  resumeWriter(core, seated);
+  core.fanout.join(seated, spawned ? 0 : init.resume?.offset);
+  core.log("attach", caller, { incarnationId, role, generation: held?.control.generation });
+  core.saveSoon();
+  trackDetachment(core);
+}
+
+function withoutExtensions({ observe, take, resume, writer, detachTimeoutMs, ...init }: InitFrame): InitFrame {
+  return init;
+}
+
+function spawnOrJoin(core: Core, viewer: Viewer, init: InitFrame, detachTimeoutMs: number): ReturnType<typeof openPlain> {
+  const { cols, rows, env } = init;
+  const command = init.command || undefined;
+  return openPlain(core, viewer.caller, {
+    plan: { kind: "plain", command, detachTimeoutMs },
+    action: { launch: { kind: "plain", command }, cwd: init.cwd || undefined, env, cols, rows, pacer: viewer.record.id },
+  });
+}
+
+function requireProcess({ state: { process } }: Core, incarnationId: string | undefined): Process {
+  if (!process) throw new BatonError("NOT_FOUND", "Nothing runs in this session, and this socket cannot start anything.");
+  if (incarnationId !== undefined && incarnationId !== process.incarnationId) throw staleRef();
+  return process;
+}
+
+function ended({ end }: Process): BatonError {
+  const { reason, exitCode, exitSignal } = end?.exit ?? {};
+  const how = exitSignal ?? (exitCode === undefined ? reason : `exit code ${exitCode}`);
+  return new BatonError("EXPIRED", `The process has ended (${how}). Start a new one.`);
+}
+
+/** The claim that a socket on an interactive process is bound to, or none if it will only watch. */
+function claimFor({ state }: Core, init: InitFrame, writes: boolean, taken: Control | undefined): Claim | undefined {
+  const given = taken ?? init.control;
+  if (!given && !writes) return undefined;
+  if (!given) throw new BatonError("INIT_FAILED", "An interactive session takes control, take or observe in init.");
+  const reason = staleness(state.control, given, Date.now());
+  if (!reason) return state.control.claim;
+  if (taken || init.observe) return undefined;
+  throw staleError(state.control, reason);
+}
+
+function seat(core: Core, viewer: Viewer, { cols, rows, writer }: InitFrame, isWriter: boolean): Seated {
+  viewer.record.writer = writer;
+  viewer.record.seat = {
+    role: isWriter ? "writer" : "observer",
+    generation: core.state.control.generation,
+    feed: { state: "waiting" },
+    activeAtMs: Date.now(),
+    size: isWriter ? { cols, rows } : undefined,
+  };
+  core.roster.seat(viewer as Seated);
+  return viewer as Seated;
+}
