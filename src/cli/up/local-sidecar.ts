@@ -1,0 +1,46 @@
+import { join } from "node:path";
+import { Baton } from "../../client/index.ts";
+import { BatonError } from "../../protocol/error-table.ts";
+import type { CreatedSandbox } from "../../protocol/sandboxes.ts";
+import { startSidecar } from "../../sidecar/index.ts";
+import type { Sidecar } from "../../sidecar/options.ts";
+
+export type LocalSidecarOptions = {
+  url: string;
+  apiKey: string;
+  stateDir: string;
+  workspace: string;
+  record: boolean | undefined;
+  signal: AbortSignal;
+};
+
+/** Links this machine to the gateway, as the same sandbox each time. */
+export async function startLocalSidecar({ url, apiKey, stateDir, ...options }: LocalSidecarOptions): Promise<Sidecar> {
+  const baton = new Baton({ url, apiKey });
+  const sandbox = await ownSandbox(baton);
+  return startSidecar({
+    ...options,
+    gateway: url,
+    token: sandbox.sidecarToken ?? (await replaceToken(baton, sandbox.id)),
+    stateDir: join(stateDir, "sandboxes", sandbox.id),
+    hiddenDirs: [stateDir],
+  });
+}
+
+/** An idempotency key names one sandbox for ever, so a deleted sandbox's successor takes the next key. */
+async function ownSandbox(baton: Baton): Promise<CreatedSandbox> {
+  for (let number = 1; ; number++) {
+    try {
+      const json = { name: "local", idempotencyKey: `baton-up-${number}` };
+      return await baton.http.json<CreatedSandbox>("POST", "/v1/sandboxes", { json });
+    } catch (error) {
+      if (!(error instanceof BatonError && error.status === 410)) throw error;
+    }
+  }
+}
+
+/** The gateway no longer repeats a sandbox's first token once it has been rotated. */
+async function replaceToken(baton: Baton, sandboxId: string): Promise<string> {
+  const path = `/v1/sandboxes/${sandboxId}/sidecar-token`;
+  return (await baton.http.json<{ sidecarToken: string }>("POST", path, { json: { cut: true } })).sidecarToken;
+}
