@@ -59,6 +59,6 @@ export class Baton {
   /** Rebuilds a handle that `session.save()` gave, in this process or another. */
   restore(saved: SavedSession): Session {
     if (saved?.version !== 1) throw new BatonError("VALIDATION_ERROR", "This is not a session that save() gave.");
-    return new Session(this.sandbox(saved.ref.run.environmentId), saved.ref, saved.control);
+    return new Session(this.sandbox(saved.ref.run.environmentId), saved);
   }
 }

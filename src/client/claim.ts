@@ -1,9 +1,11 @@
 import { BatonError } from "../protocol/error-table.ts";
+import type { Size } from "../protocol/fields.ts";
 import type { ClaimAck, Control, PromptAck, Ref, StopAck } from "../protocol/interactive.ts";
 import { operationDigest } from "../protocol/request-digests.ts";
-import type { AttachOptions, TerminalConnection } from "./connection/connection.ts";
+import type { TerminalConnection } from "./connection/connection.ts";
+import type { AttachOptions } from "./connection/options.ts";
 import { hasCode } from "./errors.ts";
-import type { CallOptions } from "./http.ts";
+import { ANSWER_TIMEOUT_MS, type CallOptions } from "./http.ts";
 import { randomId } from "./ids.ts";
 import { type Done, done, type OperationOptions, settle } from "./operation.ts";
 import type { Session } from "./session.ts";
@@ -89,6 +91,20 @@ export class Claim {
   async release({ signal }: CallOptions = {}): Promise<boolean> {
     const call = { json: this.#target, signal, idempotent: true };
     return (await this.session.http.data<{ released: boolean }>("POST", "/control/release", call)).released;
+  }
+
+  /** Only a socket can resize an interactive session, so this opens one for a moment. */
+  async resize({ cols, rows }: Size, { signal }: CallOptions = {}): Promise<void> {
+    const connection = await this.attach({ cols, rows, signal });
+    try {
+      const { role } = await connection.until(
+        ({ role, size }) => role === "observer" || (size?.cols === cols && size.rows === rows),
+        { signal: AbortSignal.timeout(ANSWER_TIMEOUT_MS) },
+      );
+      if (role === "observer") throw new BatonError("STALE_STATE", "Someone else has control. Claim it again first.");
+    } finally {
+      connection.close();
+    }
   }
 
   /** Attaches as this holder, or to watch if the claim is no longer valid. */

@@ -69,13 +69,13 @@ export class Sandbox {
     const request = { json: { run, profile, ...launch }, signal: options.signal, idempotent: true };
     const answer = this.runtime.data<StartAnswer>("POST", interactivePath(sessionId), request);
     const { ref, control } = await naming(operationId, answer);
-    return new Session(this, ref, control);
+    return new Session(this, { ref, control });
   }
 
   /** The session's present process. The handle stays bound to that process, and holds no claim. */
   async session(sessionId: string, options?: CallOptions): Promise<Session> {
     const { status } = await this.runtime.data<{ status: Status }>("GET", interactivePath(sessionId), options);
-    return new Session(this, status.ref);
+    return new Session(this, { ref: status.ref });
   }
 
   /** The terminal of a session of either kind. Attaching to an unused id opens a shell there. */

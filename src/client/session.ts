@@ -1,16 +1,22 @@
 import { BatonError } from "../protocol/error-table.ts";
+import type { Size } from "../protocol/fields.ts";
 import type { AgentState, Control, PromptAck, Ref, Status, StopAck } from "../protocol/interactive.ts";
 import { SECOND_MS } from "../protocol/limits.ts";
 import { Claim, type ClaimOptions, takeClaim } from "./claim.ts";
-import type { AttachOptions, TerminalConnection } from "./connection/connection.ts";
+import type { TerminalConnection } from "./connection/connection.ts";
+import type { AttachOptions } from "./connection/options.ts";
 import type { CallOptions, Http } from "./http.ts";
 import { segment } from "./ids.ts";
 import { type Done, type OperationOptions, requireKnown } from "./operation.ts";
 import type { Sandbox } from "./sandbox.ts";
+import { revokeShare, type Share, type ShareOptions } from "./share.ts";
 import type { Terminal } from "./terminal.ts";
 
 /** Plain JSON. It holds no key or token, but its claim lets any holder of one write as you. */
-export type SavedSession = { version: 1; ref: Ref; control?: Control };
+export type SavedSession = { version: 1; ref: Ref; control?: Control; lent?: Lent };
+
+/** What `takeBack` must undo. */
+type Lent = { shareIds: string[]; size: Size };
 
 const LONG_POLL_MS = 25 * SECOND_MS;
 
@@ -24,12 +30,14 @@ export class Session {
   /** Calls under the session's `/interactive`. */
   readonly http: Http;
   #claim?: Claim;
+  #lent?: Lent;
 
-  constructor(sandbox: Sandbox, ref: Ref, control?: Control) {
+  constructor(sandbox: Sandbox, { ref, control, lent }: Omit<SavedSession, "version">) {
     this.sandbox = sandbox;
     this.ref = ref;
     this.terminal = sandbox.terminal(this.id);
     this.http = sandbox.runtime.under(interactivePath(this.id));
+    this.#lent = lent;
     if (control) this.#claim = new Claim(this, control);
   }
 
@@ -48,7 +56,7 @@ export class Session {
   }
 
   save(): SavedSession {
-    return { version: 1, ref: this.ref, control: this.control };
+    return { version: 1, ref: this.ref, control: this.control, lent: this.#lent };
   }
 
   async status({ signal }: CallOptions = {}): Promise<Status> {
@@ -102,6 +110,28 @@ export class Session {
   attach(options: AttachOptions = {}): Promise<TerminalConnection> {
     if (this.#claim && !options.observe && !options.take) return this.#claim.attach(options);
     return this.terminal.attach({ observe: !options.take, ...options, incarnationId: this.ref.incarnationId });
+  }
+
+  /** Gives up control, and makes a link with which a person can take it in a browser. */
+  async handOver(options: Omit<ShareOptions, "access"> = {}): Promise<Share> {
+    const { signal } = options;
+    const { cols, rows } = this.#lent?.size ?? (await this.terminal.info({ signal }));
+    const share = await this.terminal.share({ ...options, access: "control" });
+    this.#lent = { shareIds: [...(this.#lent?.shareIds ?? []), share.id], size: { cols, rows } };
+    await this.release({ signal });
+    return share;
+  }
+
+  /** Ends the links that `handOver` made, takes control, and gives the terminal its old size back. */
+  async takeBack(holderId?: string, options: ClaimOptions = {}): Promise<Claim> {
+    const { signal } = options;
+    const { shareIds = [], size } = this.#lent ?? {};
+    // In this order, since someone whose link still worked could take control again.
+    await Promise.all(shareIds.map((id) => revokeShare(this.sandbox, id, { signal })));
+    const claim = await this.claim(holderId, options);
+    if (size) await claim.resize(size, { signal });
+    this.#lent = undefined;
+    return claim;
   }
 
   /** Ends the process, unless someone else has claimed it since this handle did. */

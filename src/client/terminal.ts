@@ -3,11 +3,13 @@ import type { Size } from "../protocol/fields.ts";
 import type { Control } from "../protocol/interactive.ts";
 import type { TerminalInfo } from "../protocol/terminals.ts";
 import { Claim } from "./claim.ts";
-import { type AttachOptions, TerminalConnection } from "./connection/connection.ts";
+import { TerminalConnection } from "./connection/connection.ts";
+import type { AttachOptions } from "./connection/options.ts";
 import { Credential } from "./credential.ts";
 import type { CallOptions, Http } from "./http.ts";
 import { segment } from "./ids.ts";
 import type { Sandbox } from "./sandbox.ts";
+import { createShare, type Share, type ShareOptions } from "./share.ts";
 
 /** The terminal of a session, plain or interactive. */
 export class Terminal {
@@ -38,6 +40,11 @@ export class Terminal {
   /** Resolves once attached. */
   async attach(options?: AttachOptions): Promise<TerminalConnection> {
     return this.connect(options).attached();
+  }
+
+  /** Makes a link to the console that opens this terminal and nothing else. */
+  share(options: ShareOptions): Promise<Share> {
+    return createShare(this, options);
   }
 
   /** Types into a plain terminal. Unlike a connection's input, this is not numbered, so it is sent only once. */

@@ -70,10 +70,8 @@ export class Link {
 
   /** Finds out now, not at the next heartbeat, whether the gateway is there. */
   probe(): void {
-    if (this.#redial) {
-      this.#reset();
-      void this.#dial();
-    } else if (this.isOpen && !this.#probe) {
+    if (this.#redial) this.redial();
+    else if (this.isOpen && !this.#probe) {
       const heard = this.#heard;
       this.#socket?.send(PING);
       this.#probe = setTimeout(() => {
@@ -81,6 +79,11 @@ export class Link {
         if (this.#heard === heard) this.#silent();
       }, PROBE_MS);
     }
+  }
+
+  redial(): void {
+    this.close();
+    void this.#dial();
   }
 
   close(): void {
@@ -170,9 +173,7 @@ export class Link {
   #down(error: BatonError, final: boolean): void {
     if (Date.now() - (this.#openedAtMs ?? Date.now()) >= STEADY_MS) this.#failures = 0;
     this.#reset();
-    if (!final) {
-      this.#redial = setTimeout(() => this.probe(), backoffMs(this.#failures++));
-    }
+    if (!final) this.#redial = setTimeout(() => this.redial(), backoffMs(this.#failures++));
     this.#handlers.down(error, final);
   }
 
