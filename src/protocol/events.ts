@@ -1,5 +1,6 @@
 import * as z from "zod";
 import type { Caller } from "./caller.ts";
+import type { Failure } from "./errors.ts";
 import { Count, Identifier, Time } from "./fields.ts";
 import { AgentState } from "./interactive.ts";
 import { PageLimit } from "./sandboxes.ts";
@@ -66,6 +67,13 @@ export const EventPage = z.object({
   gap: z.boolean().optional(),
 });
 export type EventPage = z.infer<typeof EventPage>;
+
+/** A message of a followed feed. In SSE an `event` is an unnamed event with the `FeedEvent` as its data. */
+export type FeedFrame =
+  | { type: "event"; event: FeedEvent }
+  | { type: "ready"; cursor: number }
+  | { type: "gap" | "heartbeat" }
+  | ({ type: "error" } & Failure);
 
 export const FleetSession = SessionSummary.extend({ sandboxId: Identifier });
 export type FleetSession = z.infer<typeof FleetSession>;

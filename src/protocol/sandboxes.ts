@@ -1,11 +1,14 @@
 import * as z from "zod";
 import { Count, Environment, Identifier, Text, Time } from "./fields.ts";
 import { Backend } from "./sandbox-link.ts";
+import { newId } from "./secret-format.ts";
 
 export const LocationHint = z.enum(["wnam", "enam", "sam", "weur", "eeur", "apac", "oc", "afr", "me"]);
 export type LocationHint = z.infer<typeof LocationHint>;
 
 /** A sandbox's id ends in its hint, so that its sessions are placed beside it with no look-up. */
+export const newSandboxId = (hint?: LocationHint): string => newId("sbx") + (hint ? `-${hint}` : "");
+
 export const locationHintOf = (sandboxId: string): LocationHint | undefined =>
   LocationHint.options.find((hint) => sandboxId.endsWith(`-${hint}`));
 

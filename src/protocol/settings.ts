@@ -33,6 +33,7 @@ export type Secrets = z.infer<typeof Secrets>;
 /** What an operator may tune, as Worker variables. Zero turns a timeout off. */
 export const Settings = z.object({
   BATON_LEASE_SECONDS: whole(1, LEASE_MAX_SECONDS, 12 * 60 * 60),
+  BATON_MAX_SANDBOXES: whole(1, 100_000, 10_000),
   BATON_MAX_LIVE_SESSIONS: whole(1, 10_000, 1000),
   BATON_MAX_VIEWERS: whole(1, 10_000, 500),
   BATON_REQUESTS_PER_SECOND: whole(1, 1_000_000, 20_000),

@@ -7,8 +7,8 @@ import type { Settings } from "../protocol/settings.ts";
 import type { Right } from "./rights.ts";
 
 /** A path that begins with this is served under both runtime bases. */
-export const RUNTIME = "{R}";
-export const RUNTIME_BASES = ["/v1/sandboxes/:sandboxId/runtime", "/v1/sidecar-proxy/:sandboxId"] as const;
+const RUNTIME = "{R}";
+const RUNTIME_BASES = ["/v1/sandboxes/:sandboxId/runtime", "/v1/sidecar-proxy/:sandboxId"] as const;
 
 /** An `open` route needs no credential, or checks one of its own kind. */
 type Need = Right | "open";
@@ -46,6 +46,8 @@ type Definition<Path extends string, Needed extends Need, Body, Query, Answer> =
   summary: string;
   /** An empty body is read as `{}`. */
   body?: z.ZodType<Body>;
+  /** A body that is passed on unread and unlimited: its schema or media type, for the OpenAPI document alone. */
+  unreadBody?: z.ZodType | string;
   query?: z.ZodType<Query>;
   answer?: z.ZodType<Answer>;
   /** The answer is sent as `{success: true, data}`. */
@@ -72,3 +74,13 @@ export type Route = Definition<string, Need, unknown, unknown, unknown>;
 export const route = <Path extends string, Needed extends Need, Body = undefined, Query = undefined, Answer = never>(
   definition: Definition<Path, Needed, Body, Query, Answer>,
 ): Route => definition as unknown as Route;
+
+/** Where a route is served, and how many segments of each path are its base. */
+export const servedPaths = ({ path }: Route): { path: string; baseSegments: number }[] =>
+  path.startsWith(RUNTIME)
+    ? RUNTIME_BASES.map((base) => ({ path: path.replace(RUNTIME, base), baseSegments: base.split("/").length - 1 }))
+    : [{ path, baseSegments: 0 }];
+
+/** The start of the absolute URLs in answers. */
+export const publicOrigin = ({ settings, request }: Pick<RouteContext, "settings" | "request">): string =>
+  settings.BATON_PUBLIC_URL ?? new URL(request.url).origin;

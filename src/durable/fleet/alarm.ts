@@ -1,0 +1,21 @@
+/** An object's one alarm, shared by all of its jobs. Whenever it rings, each job asks again for its next time. */
+export class Alarm {
+  readonly #storage: DurableObjectStorage;
+  #atMs: number;
+
+  constructor(storage: DurableObjectStorage, atMs: number | null) {
+    this.#storage = storage;
+    this.#atMs = atMs ?? Number.POSITIVE_INFINITY;
+  }
+
+  ringBy(atMs: number | undefined): void {
+    if (atMs === undefined || atMs >= this.#atMs) return;
+    this.#atMs = atMs;
+    // The output gate holds every answer until this is stored.
+    void this.#storage.setAlarm(atMs);
+  }
+
+  rang(): void {
+    this.#atMs = Number.POSITIVE_INFINITY;
+  }
+}

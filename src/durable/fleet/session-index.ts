@@ -1,0 +1,84 @@
+import type { FleetSession, SessionPage, SessionQuery, SessionSummary } from "../../protocol/events.ts";
+import { migrate } from "../schema.ts";
+import { matching, scalar } from "./sql.ts";
+
+const TABLES = [
+  `CREATE TABLE sessions (id INTEGER PRIMARY KEY AUTOINCREMENT, sandboxId TEXT NOT NULL, sessionId TEXT NOT NULL,
+     state TEXT NOT NULL, kind TEXT NOT NULL, agent TEXT, revision INTEGER NOT NULL, change INTEGER NOT NULL,
+     endedAtMs INTEGER, summary TEXT NOT NULL, UNIQUE (sandboxId, sessionId))`,
+  "CREATE INDEX sessions_by_change ON sessions (change)",
+  "CREATE INDEX sessions_by_end ON sessions (endedAtMs)",
+];
+
+const CHANGE_KEY = "sessions:change";
+
+type Row = { id: number; sandboxId: string; change: number; summary: string };
+
+const summaryOf = ({ summary }: Row): SessionSummary => JSON.parse(summary);
+
+/** The latest summary of each session, for lists. */
+export class SessionIndex {
+  readonly #storage: DurableObjectStorage;
+  readonly #sql: SqlStorage;
+  #lastChange: number;
+
+  constructor(storage: DurableObjectStorage) {
+    migrate(storage, "sessions", TABLES);
+    this.#storage = storage;
+    this.#sql = storage.sql;
+    const newest = scalar(this.#sql, "SELECT MAX(change) FROM sessions") ?? 0;
+    this.#lastChange = Math.max(newest, storage.kv.get<number>(CHANGE_KEY) ?? 0);
+  }
+
+  put(sandboxId: string, summary: SessionSummary): void {
+    const { sessionId, state, kind, agent, revision } = summary;
+    const endedAtMs = state === "starting" || state === "running" ? null : Date.now();
+    this.#sql.exec(
+      `INSERT INTO sessions VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT DO UPDATE
+       SET state = ?3, kind = ?4, agent = ?5, revision = ?6, change = ?7, endedAtMs = ?8, summary = ?9 WHERE revision < ?6`,
+      ...[sandboxId, sessionId, state, kind, agent?.state ?? null, revision, ++this.#lastChange, endedAtMs],
+      JSON.stringify(summary),
+    );
+  }
+
+  get(sandboxId: string, sessionId: string): SessionSummary | undefined {
+    const query = "SELECT * FROM sessions WHERE sandboxId = ? AND sessionId = ?";
+    return this.#sql.exec<Row>(query, sandboxId, sessionId).toArray().map(summaryOf)[0];
+  }
+
+  /** Every live session, and the latest of those that ended. Oldest first. */
+  recent(endedMax: number): SessionSummary[] {
+    const query = `SELECT * FROM sessions WHERE endedAtMs IS NULL UNION ALL
+      SELECT * FROM (SELECT * FROM sessions WHERE endedAtMs IS NOT NULL ORDER BY endedAtMs DESC LIMIT ?) ORDER BY id`;
+    return this.#sql.exec<Row>(query, endedMax).toArray().map(summaryOf);
+  }
+
+  liveIds(): string[] {
+    const rows = this.#sql.exec<{ sessionId: string }>("SELECT sessionId FROM sessions WHERE endedAtMs IS NULL");
+    return rows.toArray().map(({ sessionId }) => sessionId);
+  }
+
+  page({ sandboxId, state, kind, agent, limit, cursor }: SessionQuery): Omit<SessionPage, "eventCursor"> {
+    const { clause, values } = matching({ sandboxId, state, kind, agent });
+    const query = `SELECT * FROM sessions WHERE id < ?${clause} ORDER BY id DESC LIMIT ?`;
+    const rows = this.#sql.exec<Row>(query, cursor ?? Number.MAX_SAFE_INTEGER, ...values, limit + 1).toArray();
+    const sessions = rows.slice(0, limit).map((row): FleetSession => ({ ...summaryOf(row), sandboxId: row.sandboxId }));
+    return { sessions, cursor: rows.length > limit ? rows[limit - 1]?.id : undefined };
+  }
+
+  changedAfter(change: number, limit: number): { summaries: SessionSummary[]; change: number } {
+    const query = "SELECT * FROM sessions WHERE change > ? ORDER BY change LIMIT ?";
+    const rows = this.#sql.exec<Row>(query, change, limit).toArray();
+    return { summaries: rows.map(summaryOf), change: rows.at(-1)?.change ?? change };
+  }
+
+  dropEndedBefore(atMs: number): void {
+    // The counter must not fall back with the rows, or later changes would look as if they had been passed on.
+    const { rowsWritten } = this.#sql.exec("DELETE FROM sessions WHERE endedAtMs < ?", atMs);
+    if (rowsWritten > 0) this.#storage.kv.put(CHANGE_KEY, this.#lastChange);
+  }
+
+  dropSandbox(sandboxId: string): void {
+    this.#sql.exec("DELETE FROM sessions WHERE sandboxId = ?", sandboxId);
+  }
+}

@@ -1,0 +1,77 @@
+import { MINUTE_MS, REDIAL_GRACE_MS, SECOND_MS } from "../../protocol/limits.ts";
+import type { Actor } from "../fleet/contracts.ts";
+import { Authority } from "./authority.ts";
+import { Launches } from "./launches.ts";
+import { SidecarLink } from "./link.ts";
+import { noSuchSandbox } from "./record.ts";
+import type { SandboxState } from "./state.ts";
+
+/** Nothing tells an object that its sidecar vanished, or that the gateway restarted without it, so it looks. */
+const WATCH_EVERY_MS = 2 * MINUTE_MS;
+
+/** A sandbox that exists, from its creation to its tombstone. */
+export class Lifecycle {
+  readonly state: SandboxState;
+  readonly link: SidecarLink;
+  readonly authority: Authority;
+  readonly launches: Launches;
+
+  constructor(state: SandboxState) {
+    this.state = state;
+    this.link = new SidecarLink(state);
+    this.authority = new Authority(state, this.link);
+    this.launches = new Launches(state);
+  }
+
+  /** Takes whatever step the sidecar's absence calls for by now, and asks for the alarm of the next. */
+  watchPresence(): void {
+    const { state } = this;
+    const { deleted, linkId, offlineSinceMs, status, joined, bootId } = state.record;
+    const offlineMaxMs = state.settings.BATON_OFFLINE_SECONDS * SECOND_MS;
+    const nowMs = Date.now();
+    if (deleted) return;
+    if (linkId !== undefined) state.alarm.ringBy(nowMs + Math.min(WATCH_EVERY_MS, offlineMaxMs));
+    if (linkId !== undefined || offlineSinceMs === undefined) return;
+
+    const stopAtMs = offlineSinceMs + Math.min(REDIAL_GRACE_MS, offlineMaxMs);
+    if (status === "running" && nowMs < stopAtMs) state.alarm.ringBy(stopAtMs);
+    else if (status === "running") {
+      state.update({ status: "stopped" });
+      state.note("sandbox.stopped");
+    }
+
+    if (!joined && bootId === undefined) return;
+    if (nowMs < offlineSinceMs + offlineMaxMs) state.alarm.ringBy(offlineSinceMs + offlineMaxMs);
+    else if (joined) this.delete({}, "offline");
+    else {
+      this.link.replaceBoot(undefined);
+      state.note("sandbox.lost");
+    }
+  }
+
+  /** The tombstone is written first, in the same turn, so that nothing starts during the teardown. */
+  delete(by: Actor, reason: "requested" | "offline"): void {
+    const { state } = this;
+    if (state.record.deleted) return;
+    state.update({ deleted: true, name: undefined, metadata: undefined, sidecar: undefined, backends: [] });
+    state.pushes.publish({});
+    this.link.drop("sandbox deleted", 1008);
+    this.link.erase();
+    this.launches.erase();
+    state.environments.erase();
+    state.grants.dropCovered({ kind: "all", value: "" });
+    state.sessions.dropSandbox(state.record.address.sandboxId);
+    state.events.erase();
+    state.feeds.cut(() => true, noSuchSandbox().failure);
+    state.note("sandbox.deleted", { ...by, data: { reason } });
+  }
+
+  async onAlarm(): Promise<void> {
+    const { state } = this;
+    this.authority.expireGrants();
+    state.events.onAlarm();
+    state.sessions.dropEndedBefore(Date.now() - state.retentionMs);
+    this.watchPresence();
+    await Promise.all([this.link.dropIfDead(), state.pushes.onAlarm(), state.upstream.onAlarm()]);
+  }
+}

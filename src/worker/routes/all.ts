@@ -1,0 +1,18 @@
+import type { Route } from "../route.ts";
+import { accountRoutes } from "./accounts.ts";
+import { eventRoutes } from "./events.ts";
+import { linkRoutes } from "./links.ts";
+import { listRoutes } from "./lists.ts";
+import { proxyRoutes } from "./proxy.ts";
+import { sandboxRoutes } from "./sandboxes.ts";
+import { tokenRoutes } from "./tokens.ts";
+
+export const allRoutes: Route[] = [
+  ...accountRoutes,
+  ...sandboxRoutes,
+  ...tokenRoutes,
+  ...eventRoutes,
+  ...linkRoutes,
+  ...listRoutes,
+  ...proxyRoutes,
+];
