@@ -1,12 +1,18 @@
 import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
+import { registerAttach } from "./attach/index.ts";
+import { registerDriving } from "./driving.ts";
 import { describeError, EXIT, EXIT_HELP, exitCodeOf } from "./exit.ts";
 import { registerFiles } from "./files.ts";
+import { registerInteractive } from "./interactive.ts";
 import { registerProcesses } from "./processes.ts";
 
 // What is imported here is parsed by every command, so each one loads its heavy code inside its action.
 const REGISTRATIONS: ((program: Command) => void)[] = [
   // One a line, in the order of the help.
+  registerAttach,
+  registerInteractive,
+  registerDriving,
   registerProcesses,
   registerFiles,
 ];

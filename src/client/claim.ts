@@ -8,6 +8,7 @@ import { hasCode } from "./errors.ts";
 import { ANSWER_TIMEOUT_MS, type CallOptions } from "./http.ts";
 import { randomId } from "./ids.ts";
 import { type Done, done, type OperationOptions, settle } from "./operation.ts";
+import type { SendAnswer, SendOptions } from "./send.ts";
 import type { Session } from "./session.ts";
 
 export type ClaimOptions = OperationOptions & {
@@ -65,6 +66,11 @@ export class Claim {
     const { operationId = randomId("prompt"), signal } = options;
     const json = sealed("prompt", { operationId, ...this.#target, prompt });
     return done(operationId, await settle<PromptAck>(this.session.http, "POST", "/prompt", { json, signal }));
+  }
+
+  /** Types text or a key, and answers with the output that followed. */
+  send(options: Omit<SendOptions, "control">): Promise<SendAnswer> {
+    return this.session.terminal.send({ ...options, control: this.control });
   }
 
   async stop({ operationId = randomId("stop"), signal }: OperationOptions = {}): Promise<Done<StopAck>> {

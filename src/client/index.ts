@@ -1,3 +1,4 @@
+export type { Key, OutputPage, ScreenAnswer } from "../protocol/driving.ts";
 export { BatonError } from "../protocol/error-table.ts";
 export type { ErrorCode } from "../protocol/errors.ts";
 export type { Size } from "../protocol/fields.ts";
@@ -19,6 +20,7 @@ export { type OpenedShare, openShare } from "./open-share.ts";
 export type { OperationOptions } from "./operation.ts";
 export type { CommandOptions, CommandResult, Process, Processes, ProcessOutput, SpawnOptions } from "./processes.ts";
 export type { MintOptions, Sandbox, StartOptions } from "./sandbox.ts";
+export type { SendAnswer, SendOptions } from "./send.ts";
 export type { SavedSession, Session } from "./session.ts";
 export type { Share, ShareOptions } from "./share.ts";
 export type { Terminal } from "./terminal.ts";

@@ -9,6 +9,7 @@ import type { CallOptions, Http } from "./http.ts";
 import { segment } from "./ids.ts";
 import { type Done, type OperationOptions, requireKnown } from "./operation.ts";
 import type { Sandbox } from "./sandbox.ts";
+import type { SendAnswer, SendOptions } from "./send.ts";
 import { revokeShare, type Share, type ShareOptions } from "./share.ts";
 import type { Terminal } from "./terminal.ts";
 
@@ -77,6 +78,10 @@ export class Session {
 
   async prompt(text: string, options?: OperationOptions): Promise<Done<PromptAck>> {
     return this.#held.prompt(text, options);
+  }
+
+  async send(options: Omit<SendOptions, "control">): Promise<SendAnswer> {
+    return this.#held.send(options);
   }
 
   async clearDraft(options?: CallOptions): Promise<void> {

@@ -1,4 +1,5 @@
 import { sendsHeaders } from "#websocket";
+import type { OutputPage, OutputQuery, ScreenAnswer } from "../protocol/driving.ts";
 import type { Size } from "../protocol/fields.ts";
 import type { Control } from "../protocol/interactive.ts";
 import type { TerminalInfo } from "../protocol/terminals.ts";
@@ -9,7 +10,10 @@ import { Credential } from "./credential.ts";
 import type { CallOptions, Http } from "./http.ts";
 import { segment } from "./ids.ts";
 import type { Sandbox } from "./sandbox.ts";
+import { type SendAnswer, type SendOptions, send } from "./send.ts";
 import { createShare, type Share, type ShareOptions } from "./share.ts";
+
+type ReadOptions = CallOptions & { incarnationId?: string };
 
 /** The terminal of a session, plain or interactive. */
 export class Terminal {
@@ -40,6 +44,26 @@ export class Terminal {
   /** Resolves once attached. */
   async attach(options?: AttachOptions): Promise<TerminalConnection> {
     return this.connect(options).attached();
+  }
+
+  /** Types once, however often the request has to be sent, and answers with the output that followed. */
+  send(input: SendOptions): Promise<SendAnswer> {
+    return send(this.http, input);
+  }
+
+  /** A page of output from a cursor, where 0 is the beginning. */
+  output({ signal, ...query }: OutputQuery & CallOptions = {}): Promise<OutputPage> {
+    return this.http.data("GET", "/output", { query, signal });
+  }
+
+  /** The text that a viewer would see now. */
+  screen({ signal, ...query }: ReadOptions = {}): Promise<ScreenAnswer> {
+    return this.http.data("GET", "/screen", { query, signal });
+  }
+
+  /** The session's recording, as an asciicast in the answer's body. */
+  recording({ signal, ...query }: ReadOptions = {}): Promise<Response> {
+    return this.http.response("GET", "/recording", { query, signal });
   }
 
   /** Makes a link to the console that opens this terminal and nothing else. */

@@ -27,6 +27,7 @@ export class Attachment extends Emitter<ConnectionEvents> {
   protected facts: Facts;
   /** The size that this viewer asks for when it may write. */
   protected wanted?: Size;
+  #wantedAtInit?: Size;
   #acks?: Acknowledger;
 
   constructor({ url, credential, release }: Endpoint, options: AttachOptions) {
@@ -61,6 +62,7 @@ export class Attachment extends Emitter<ConnectionEvents> {
   #opened(): void {
     const { command, cwd, env, detachTimeoutMs, observe = false } = this.options;
     const { incarnationId, role, size } = this.facts;
+    this.#wantedAtInit = this.wanted;
     this.#acks = new Acknowledger((bytes) => this.link.send({ type: "ack", bytes }));
     this.link.send({
       type: "init",
@@ -93,11 +95,12 @@ export class Attachment extends Emitter<ConnectionEvents> {
         const { incarnationId, kind } = frame;
         const restored = this.facts.restored ?? frame.restored;
         this.lease.take = undefined;
+        if (this.wanted !== this.#wantedAtInit) this.#askForSize(frame);
         this.#setRole(frame, { attached: true, sidecarOnline: true, error: undefined, incarnationId, kind, restored });
         break;
       }
       case "role":
-        if (frame.role === "writer" && this.wanted) this.link.send({ type: "resize", ...this.wanted });
+        this.#askForSize(frame);
         this.#setRole(frame, {});
         break;
       case "sync":
@@ -131,6 +134,10 @@ export class Attachment extends Emitter<ConnectionEvents> {
         // Before `ready` a close follows, which the link reports with this for its cause.
         if (this.facts.attached) this.#refused(BatonError.from(frame));
     }
+  }
+
+  #askForSize({ role }: Frame<"ready" | "role">): void {
+    if (role === "writer" && this.wanted) this.link.send({ type: "resize", ...this.wanted });
   }
 
   #setSize({ type, ...size }: Frame<"sync" | "size">): void {

@@ -39,6 +39,11 @@ export class TerminalConnection extends Attachment {
     return this.lease.control;
   }
 
+  /** Control was asked for and the answer is not in yet. Input waits for it. */
+  get isTaking(): boolean {
+    return this.lease.take !== undefined;
+  }
+
   /** Resolves once the status passes the test, and rejects if the connection ends first. */
   async until(test: (status: ConnectionStatus) => unknown, { signal }: CallOptions = {}): Promise<ConnectionStatus> {
     await this.waiters.add(() => Boolean(test(this.status)), signal);
@@ -62,7 +67,7 @@ export class TerminalConnection extends Attachment {
   /** Types the data once, or reports it as `inputLost`. False if it was reported at once. */
   write(data: Input): boolean {
     const { final, role = this.options.observe ? "observer" : "writer" } = this.facts;
-    if (final || (role === "observer" && !this.lease.take)) {
+    if (final || (role === "observer" && !this.isTaking)) {
       this.emit("inputLost", { reason: final ? "closed" : "no-control", data: [data], maybeTyped: false });
       return false;
     }
@@ -79,7 +84,7 @@ export class TerminalConnection extends Attachment {
   /** Applied now if this connection may write, and otherwise when it next can. */
   resize({ cols, rows }: Size): void {
     this.wanted = { cols, rows };
-    if (this.facts.role !== "observer") this.link.send({ type: "resize", cols, rows });
+    if (this.facts.attached && this.facts.role === "writer") this.link.send({ type: "resize", cols, rows });
   }
 
   /** Takes control of an interactive session: from whoever has it or, with `ifFree`, only if nobody does. */

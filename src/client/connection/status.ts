@@ -56,7 +56,8 @@ export function statusOf(facts: Facts): ConnectionStatus {
 /** What a refusal to attach means. */
 export function finalStateOf({ code }: BatonError): FinalState {
   if (code === "TOKEN_REVOKED") return "revoked";
-  return code === "EXPIRED" || code === "INVALID_STATE" ? "exited" : "failed";
+  // A stale claim only makes an observer, so what is stale here is the process: another has taken its place.
+  return code === "EXPIRED" || code === "STALE_STATE" ? "exited" : "failed";
 }
 
 export const isFinal = (state: ConnectionState): state is FinalState =>
