@@ -1,22 +1,25 @@
 import { chmod, mkdir, readFile, rm, writeFile } from "node:fs/promises";
-import { type BuildOptions, build } from "esbuild";
+import { type BuildOptions, build, type Metafile } from "esbuild";
 import { parse } from "smol-toml";
 import manifest from "../package.json" with { type: "json" };
 import { bundleConsole } from "./console.ts";
+import { licenceNotices } from "./notices.ts";
 
 // Paths are relative to the repository's root, where npm, wrangler and vitest all run this.
-const COMMON = { bundle: true, format: "esm", logLevel: "warning" } satisfies BuildOptions;
+const COMMON = { bundle: true, format: "esm", logLevel: "warning", metafile: true } as const satisfies BuildOptions;
 
 /** What `#console` resolves to. The page travels inside the Worker, so that one file runs anywhere. */
-export async function buildConsole(): Promise<void> {
+export async function buildConsole(): Promise<Metafile> {
+  const { files, metafile } = await bundleConsole();
   await mkdir("dist", { recursive: true });
-  await writeFile("dist/console.js", `export default ${JSON.stringify(await bundleConsole())};\n`);
+  await writeFile("dist/console.js", `export default ${JSON.stringify(files)};\n`);
+  return metafile;
 }
 
-async function buildWorker(): Promise<void> {
-  await buildConsole();
+async function buildWorker(): Promise<Metafile[]> {
+  const consoleInputs = await buildConsole();
   const { build: _, main, ...config } = parse(await readFile("wrangler.toml", "utf8"));
-  await build({
+  const { metafile } = await build({
     ...COMMON,
     entryPoints: [String(main)],
     outfile: "dist/gateway/worker.js",
@@ -26,15 +29,17 @@ async function buildWorker(): Promise<void> {
   });
   const prebuilt = { ...config, main: "worker.js", no_bundle: true };
   await writeFile("dist/gateway/wrangler.json", JSON.stringify(prebuilt, null, 2));
+  return [consoleInputs, metafile];
 }
 
-async function buildCli(): Promise<void> {
-  await build({
+async function buildCli(): Promise<Metafile> {
+  const { metafile } = await build({
     ...COMMON,
     entryPoints: { cli: "src/cli/main.ts" },
     outdir: "dist",
     platform: "node",
     target: "node20",
+    // Every chunk lies directly in dist/, so that any of them finds dist/gateway beside itself.
     // What a command imports with `import()` goes in a chunk of its own, which other commands never parse.
     splitting: true,
     chunkNames: "chunk-[hash]",
@@ -45,9 +50,11 @@ async function buildCli(): Promise<void> {
     },
   });
   await chmod("dist/cli.js", 0o755);
+  return metafile;
 }
 
 export async function buildAll(): Promise<void> {
   await rm("dist", { recursive: true, force: true });
-  await Promise.all([buildWorker(), buildCli()]);
+  const bundles = await Promise.all([buildWorker(), buildCli()]);
+  await writeFile("dist/NOTICES.txt", await licenceNotices(bundles.flat()));
 }

@@ -1,7 +1,6 @@
-import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { basename, extname } from "node:path";
-import { build } from "esbuild";
+import { build, type Metafile } from "esbuild";
 import type { ConsoleFile } from "#console";
 
 const MEDIA_TYPES: Record<string, string> = {
@@ -10,8 +9,7 @@ const MEDIA_TYPES: Record<string, string> = {
 };
 
 /** The console's files by URL path. All but the page have their content's hash in their name. */
-export async function bundleConsole(): Promise<Record<string, ConsoleFile>> {
-  if (!existsSync("src/console/index.html")) return {};
+export async function bundleConsole(): Promise<{ files: Record<string, ConsoleFile>; metafile: Metafile }> {
   const { outputFiles, metafile } = await build({
     entryPoints: ["src/console/main.ts"],
     bundle: true,
@@ -41,5 +39,5 @@ export async function bundleConsole(): Promise<Record<string, ConsoleFile>> {
     ]);
   const page = await readFile("src/console/index.html", "utf8");
   files["/"] = { type: "text/html; charset=utf-8", body: page.replace("</head>", `${tags.join("\n")}\n</head>`) };
-  return files;
+  return { files, metafile };
 }

@@ -1,1 +1,5 @@
-export { buildConsole as setup } from "../../scripts/bundles.ts";
+import { buildConsole } from "../../scripts/bundles.ts";
+
+export async function setup(): Promise<void> {
+  await buildConsole();
+}
