@@ -1,3 +1,4 @@
+import type { Variables } from "./contracts.ts";
 import type { ScreenRules } from "./drive/screen-rules.ts";
 import type { Plan } from "./profile/plan.ts";
 
@@ -13,5 +14,7 @@ export interface HarnessDefinition {
   firstPrompt?(text: string): string[] | undefined;
   /** Absent for the shell. */
   screen?: ScreenRules;
+  /** The operator's variables. The launch's own environment wins over them. */
+  env?: Variables;
   configure(plan: Plan): void;
 }

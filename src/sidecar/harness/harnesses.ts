@@ -2,8 +2,11 @@ import { randomUUID } from "node:crypto";
 import { realpath, rm } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { BatonError } from "../../protocol/errors.ts";
+import { KIB } from "../../protocol/limits.ts";
 import type { Harness } from "../../protocol/profile.ts";
+import type { AxisResult } from "../../protocol/receipt.ts";
 import type { Backend } from "../../protocol/sandbox-link.ts";
+import { readEntries } from "./config-file.ts";
 import type { AcpLaunch, Command, Launch, LaunchRequest, Variables } from "./contracts.ts";
 import type { HarnessDefinition } from "./definition.ts";
 import { TerminalDriver } from "./drive/driver.ts";
@@ -15,7 +18,7 @@ import { type Mode, Plan } from "./profile/plan.ts";
 import { buildReceipt, gitHead } from "./profile/receipt.ts";
 import { axisResults } from "./profile/rows.ts";
 import { FileWrites } from "./profile/write-files.ts";
-import { builtInHarnesses, type HarnessTable } from "./table.ts";
+import { type HarnessTable, harnessTable } from "./table.ts";
 
 export interface HarnessOptions {
   stateDir: string;
@@ -29,6 +32,17 @@ export interface HarnessOptions {
 
 type ProfileRequest = Pick<LaunchRequest, "profile" | "cwd" | "env">;
 
+interface Planned {
+  definition: HarnessDefinition;
+  plan: Plan;
+  command: Command;
+  rows: AxisResult[];
+  workspaceFiles: string[];
+}
+
+const LAUNCHES = "launches";
+/** Linux takes 128 KiB in one argument or variable. */
+const ARGUMENT_MAX_BYTES = 120 * KIB;
 const MODE_NAMES = { tui: "interactive mode", acp: "headless (ACP) mode" } as const;
 
 const commandName = (definition: HarnessDefinition | undefined, mode: Mode): string | undefined =>
@@ -47,7 +61,13 @@ export class Harnesses {
   }
 
   static async load(options: HarnessOptions): Promise<Harnesses> {
-    return new Harnesses(options, builtInHarnesses(options.launcher.environment));
+    const { stateDir, configPath, launcher } = options;
+    const entries = await readEntries(configPath ?? join(stateDir, "harnesses.toml"), {
+      required: Boolean(configPath),
+    });
+    // A sidecar that was killed leaves its launches' files behind.
+    await rm(join(stateDir, LAUNCHES), { recursive: true, force: true });
+    return new Harnesses(options, harnessTable(launcher.environment, entries));
   }
 
   /** Looks afresh each time, so that an agent installed later is found. */
@@ -75,10 +95,10 @@ export class Harnesses {
       const { harness } = request.profile;
       throw new BatonError("UNSUPPORTED", `${harness} cannot run here: ${command.file} does not start. Reinstall it.`);
     }
-    const promptArgs = text === "" ? undefined : definition.firstPrompt?.(text);
+    const promptArgs = text.trim() === "" ? undefined : definition.firstPrompt?.(text);
     const options = {
       rules: definition.screen,
-      typedPrompt: promptArgs ? undefined : text,
+      typedPrompt: promptArgs || text.trim() === "" ? undefined : text,
       promptInArgs: promptArgs !== undefined,
     };
     return {
@@ -115,15 +135,22 @@ export class Harnesses {
     return { definition, file };
   }
 
-  async #plan({ profile, cwd, env }: ProfileRequest, mode: Mode) {
+  async #plan({ profile, cwd, env: given }: ProfileRequest, mode: Mode): Promise<Planned> {
+    const env = { ...this.#table[profile.harness]?.env, ...given };
     const { definition, file } = this.#find(profile.harness, mode, env);
     const leaves = profileLeaves(profile);
     const stateDir = resolve(this.#options.stateDir);
-    const privateDir = join(stateDir, "launches", randomUUID());
+    const privateDir = join(stateDir, LAUNCHES, randomUUID());
     const plan = new Plan({ profile, mode, cwd: await realpath(cwd), baseEnv: env, privateDir });
     if (mode === "acp") plan.args.push(...(definition.acp?.slice(1) ?? []));
     plan.applied("/harness", "executable");
     definition.configure(plan);
+    for (const text of [...plan.args, ...Object.values(plan.env)]) {
+      if (text.includes("\0")) plan.refuse("has a NUL in text that this harness takes as an argument");
+      if (Buffer.byteLength(text) > ARGUMENT_MAX_BYTES) {
+        plan.refuse(`has over ${ARGUMENT_MAX_BYTES / KIB} KiB of text that this harness takes as one argument`);
+      }
+    }
     const workspaceFiles = await planInlineFiles(plan, [stateDir, ...(this.#options.hiddenDirs ?? [])]);
     const rows = axisResults(leaves, plan);
     const writes = new FileWrites(plan.files);

@@ -3,9 +3,9 @@ import { BatonError } from "../../../protocol/errors.ts";
 import type { AgentState } from "../../../protocol/interactive.ts";
 import { KIB } from "../../../protocol/limits.ts";
 import type { DrivenTerminal, Driver, Turn } from "../contracts.ts";
-import { Observer, type Sight } from "./observer.ts";
-import { keyed, longestLineBytes, pasted, promptText } from "./prompt-text.ts";
-import { foot, quote, type ScreenRules } from "./screen-rules.ts";
+import { KEY_ECHO_MAX_MS, Observer, type Sight } from "./observer.ts";
+import { keyed, longestLineBytes, pasted, promptText, withoutOpenWord } from "./prompt-text.ts";
+import { endsInPrompt, foot, quote, type ScreenRules } from "./screen-rules.ts";
 import { StateWatch } from "./state-watch.ts";
 import { CANONICAL_LINE_MAX_BYTES, hasUnreadInput, isCanonical } from "./tty.ts";
 
@@ -20,6 +20,8 @@ const DRAIN_MAX_MS = 6000;
 const STARTUP_MS = 5000;
 const OPENING_MAX_MS = 60_000;
 const AGENT_REACTS_MS = 3000;
+const SUBMIT_MAX_MS = 4000;
+const OWN_WORDS_CHARS = 8;
 const CLEAR_ROUNDS_MAX = 8;
 
 export interface DriveOptions {
@@ -30,21 +32,27 @@ export interface DriveOptions {
   promptInArgs: boolean;
 }
 
+/** Ctrl-E, then Ctrl-U for each line: what line editors, and the kernel, understand. */
+const clearLines = (count: number): string => `\x05\x15${"\x7f\x15".repeat(count - 1)}`;
+/** Ctrl-K, Ctrl-U, Backspace and Delete. Ctrl-C would be quicker, but it also interrupts a turn. */
+const clearBox = (count: number): string => "\x0b\x15\x7f\x1b[3~".repeat(count);
+
 const refusal = (reason: string): BatonError => new BatonError("NOT_ACCEPTING_INPUT", reason);
 
 export class TerminalDriver implements Driver {
   readonly opening?: (turn: Turn) => Promise<void>;
   readonly #terminal: DrivenTerminal;
   readonly #isAgent: boolean;
+  readonly #knowsBox: boolean;
   readonly #observer: Observer;
   readonly #watch: StateWatch;
   #readyJobId: string | undefined;
-  #hasSeenBox = false;
 
   constructor(terminal: DrivenTerminal, options: DriveOptions, onState: (state: AgentState) => void) {
     this.#terminal = terminal;
     this.#isAgent = options.rules !== undefined;
-    this.#observer = new Observer(terminal, options.rules);
+    this.#knowsBox = options.rules?.inputBox !== undefined;
+    this.#observer = new Observer(terminal, options.rules, options.promptInArgs);
     this.#watch = new StateWatch(this.#observer, onState);
     const { typedPrompt } = options;
     if (typedPrompt) this.opening = (turn) => this.prompt(typedPrompt, OPENING_MAX_MS, turn);
@@ -70,9 +78,7 @@ export class TerminalDriver implements Driver {
     turn.signal.throwIfAborted();
     const pasteIsOn = sight.view.modes.bracketedPaste;
     if (sight.reader === "tui") {
-      await turn.write(pasted(text));
-      await this.#settle(text, turn.signal);
-      await this.#enter("", sight, turn);
+      await this.#pasteAndEnter(sight.box === undefined ? text : withoutOpenWord(text), sight, turn);
     } else {
       // A shell redraws a paste, so plain text goes as keys. Tabs and other scripts could be bound to commands.
       await this.#enter(pasteIsOn && /[^ -~]/.test(text) ? pasted(text) : keyed(text), sight, turn);
@@ -87,10 +93,37 @@ export class TerminalDriver implements Driver {
         throw new BatonError("TIMEOUT", "The input box still holds text. Attach and look.");
       const lineCount = Math.max(this.#observer.draft.lineCount, sight.box?.split("\n").length ?? 1);
       turn.signal.throwIfAborted();
-      await turn.write(`\x05\x15${"\x7f\x15".repeat(lineCount - 1)}`);
+      await turn.write(sight.box === undefined ? clearLines(lineCount) : clearBox(lineCount + 8 * round));
       this.#observer.draft.clear();
       if (sight.reader === "tui") await this.#quiet(SETTLE_MS, turn.signal);
       sight = this.#observer.look();
+    }
+  }
+
+  async #pasteAndEnter(text: string, before: Sight, turn: Turn): Promise<void> {
+    this.#observer.draft.type(pasted(text));
+    await turn.write(pasted(text));
+    await this.#settle(text, turn.signal);
+    const { question } = this.#observer.look();
+    // The prompt's own words, drawn by a program whose box is not known, can look like a question.
+    if (question !== undefined && (before.box !== undefined || !text.includes(question.slice(-OWN_WORDS_CHARS)))) {
+      const message = `The prompt was pasted but not submitted, because a question came up:\n${question}`;
+      throw new BatonError("TIMEOUT", message);
+    }
+    await this.#enter("", before, turn);
+    if (before.box === undefined) return;
+    const enterAtMs = performance.now();
+    while (this.#observer.look().hasDraft) {
+      if (performance.now() - enterAtMs > SUBMIT_MAX_MS) {
+        // A program that has drawn nothing is only slow. A second Enter could accept a dialog.
+        if (this.#observer.outputAtMs < enterAtMs) return;
+        throw new BatonError(
+          "TIMEOUT",
+          "Enter was pressed, but the prompt is still in the input box. Attach and look.",
+        );
+      }
+      await this.#observer.change(POLL_MS);
+      if (turn.signal.aborted) return;
     }
   }
 
@@ -107,14 +140,14 @@ export class TerminalDriver implements Driver {
       signal.throwIfAborted();
       const sight = this.#observer.look();
       const waitedMs = performance.now() - startMs;
-      this.#hasSeenBox ||= sight.box !== undefined;
       const obstacle = this.#obstacle(sight);
       if (obstacle === undefined && this.#takesInput(sight, waitedMs)) {
         this.#readyJobId = sight.job.id;
         return sight;
       }
       // An obstacle gets a moment to go, since the key that removes it may have only just been sent.
-      if (obstacle !== undefined && waitedMs >= (sight.quietMs < SETTLE_MS ? SETTLE_MAX_MS : SETTLE_MS)) {
+      const isSettled = sight.quietMs >= SETTLE_MS && sight.box !== "";
+      if (obstacle !== undefined && waitedMs >= (isSettled ? SETTLE_MS : KEY_ECHO_MAX_MS)) {
         throw refusal(obstacle);
       }
       if (waitedMs >= deadlineMs) {
@@ -127,14 +160,20 @@ export class TerminalDriver implements Driver {
     }
   }
 
-  #obstacle({ question, hasDraft }: Sight): string | undefined {
+  #obstacle({ question, hasDraft, starting }: Sight): string | undefined {
     if (question !== undefined) return `A question is on screen, and a prompt would answer it:\n${question}`;
-    if (hasDraft) return "Someone left a draft in the input box. Clear it, or attach and finish it.";
+    if (hasDraft && !starting) return "Someone left a draft in the input box. Clear it, or attach and finish it.";
     return undefined;
   }
 
-  #takesInput({ reader, job, box, quietMs, jobAgeMs }: Sight, waitedMs: number): boolean {
-    if (this.#hasSeenBox && box === undefined) return false;
+  #takesInput(sight: Sight, waitedMs: number): boolean {
+    const { reader, job, view, quietMs, jobAgeMs } = sight;
+    if (sight.starting) return false;
+    if (this.#knowsBox && sight.box === undefined) {
+      // Agents turn paste mode on long before they draw. But a version with another box must still be usable.
+      const looksReady = endsInPrompt(view) || (quietMs >= STARTUP_MS && foot(view).length > 0);
+      if (sight.boxWasSeen || !looksReady) return false;
+    }
     if (reader === "shell" || reader === "lines") return true;
     if (reader === "none") return !this.#isAgent && jobAgeMs >= STARTUP_MS;
     // A TUI may turn paste mode on and only then draw its first dialog.

@@ -1,12 +1,17 @@
 import type { AgentState } from "../../../protocol/interactive.ts";
 import type { DrivenTerminal, ScreenView } from "../contracts.ts";
 import { Draft } from "./draft.ts";
+import type { InputBox } from "./input-box.ts";
 import { commonQuestion, endsInPrompt, foot, quote, type ScreenRules } from "./screen-rules.ts";
 import { foregroundJob, isReading, type Job } from "./tty.ts";
 
 const PASTE_OFF = "\x1b[?2004l";
 /** How long a shell may take to show that it has read an Enter. */
 const ENTER_ECHO_MAX_MS = 1000;
+/** How long keys may take to show in an agent's box. */
+export const KEY_ECHO_MAX_MS = 2000;
+/** How long an agent's box may be up before it turns to the prompt in its arguments. */
+const FIRST_PROMPT_MAX_MS = 10_000;
 
 /** One look at the terminal. */
 export interface Sight {
@@ -19,8 +24,11 @@ export interface Sight {
   reader: "shell" | "lines" | "tui" | "none";
   /** The input box's text, if the rules know the box and it is on screen. */
   box: string | undefined;
+  boxWasSeen: boolean;
   question: string | undefined;
   working: boolean;
+  /** The box is up, but the prompt from the arguments has yet to be taken. */
+  starting: boolean;
   hasDraft: boolean;
 }
 
@@ -39,10 +47,14 @@ export class Observer {
   #lineFedSinceKey = false;
   #wasBlocked = false;
   #keysMetQuestion = false;
+  #keyAtMs = 0;
+  #boxSinceMs: number | undefined;
+  #awaitsFirstPrompt: boolean;
   #wake: (() => void) | undefined;
 
   /** `rules` is undefined for a shell, in which anything may run. */
-  constructor(terminal: DrivenTerminal, rules: ScreenRules | undefined) {
+  constructor(terminal: DrivenTerminal, rules: ScreenRules | undefined, promptInArgs: boolean) {
+    this.#awaitsFirstPrompt = promptInArgs;
     this.#terminal = terminal;
     this.#rules = rules;
   }
@@ -69,6 +81,7 @@ export class Observer {
       this.#keysMetQuestion = this.#wasBlocked;
     }
     this.#lineFedSinceKey = false;
+    this.#keyAtMs = performance.now();
     if (submitted) this.entered(false);
     return submitted;
   }
@@ -93,32 +106,40 @@ export class Observer {
   }
 
   look(): Sight {
-    const stale = this.#enterEcho !== undefined && performance.now() - this.#enterAtMs < ENTER_ECHO_MAX_MS;
+    const now = performance.now();
     const view = this.#terminal.screen.view();
     const job = this.#currentJob();
+    const stale = this.#enterEcho !== undefined && now - this.#enterAtMs < ENTER_ECHO_MAX_MS;
     const reader = stale ? "none" : this.#reader(view, job);
-    const box = this.#rules?.inputBox?.(view, this.#terminal.screen);
-    const atShellPrompt = reader === "shell" && view.modes.bracketedPaste;
-    const question = stale || atShellPrompt || box !== undefined ? undefined : this.#question(view);
+    const lines = foot(view);
+    const shows = (pattern: RegExp | undefined): boolean => pattern?.test([view.title, ...lines].join("\n")) ?? false;
+    const asks = shows(this.#rules?.blocked);
+    const box = asks ? undefined : this.#rules?.inputBox?.(view, this.#terminal.screen);
+    const takesText = box !== undefined || (reader === "shell" && view.modes.bracketedPaste);
+    const question = asks ? quote(lines) : stale || takesText ? undefined : commonQuestion(view);
+    const working = shows(this.#rules?.working);
     this.#wasBlocked = question !== undefined;
-    const now = performance.now();
+    if (box) this.#boxSinceMs ??= now;
+    if (working || now - (this.#boxSinceMs ?? now) > FIRST_PROMPT_MAX_MS) this.#awaitsFirstPrompt = false;
     return {
       view,
       job,
       jobAgeMs: now - (job.isShell ? this.#enterAtMs : this.#job.sinceMs),
       quietMs: now - this.#outputAtMs,
       reader,
-      box,
+      box: box?.text,
+      boxWasSeen: this.#boxSinceMs !== undefined,
       question,
-      working: this.#rules?.working?.test(foot(view).join("\n")) ?? false,
-      hasDraft: box === undefined ? this.#keysRemain(view, job) : box !== "",
+      working,
+      starting: this.#awaitsFirstPrompt && box !== undefined,
+      hasDraft: box ? this.#boxHoldsText(box, now) : this.#keysRemain(view, job),
     };
   }
 
   /** What a sight says by itself, with no memory of a prompt that was just sent. */
-  stateOf({ question, working, box, reader, view }: Sight): AgentState {
+  stateOf({ question, working, starting, box, reader, view }: Sight): AgentState {
     if (question !== undefined) return { state: "blocked", question };
-    if (working) return { state: "working" };
+    if (working || starting) return { state: "working" };
     if (this.#rules) return { state: box !== undefined && this.#rules.working ? "idle" : "unknown" };
     if (reader === "shell") return { state: "idle" };
     return { state: reader === "none" && !view.modes.bracketedPaste ? "working" : "unknown" };
@@ -137,9 +158,11 @@ export class Observer {
     return isReading(job, this.#terminal.ttyPath) ? "lines" : "none";
   }
 
-  #question(view: ScreenView): string | undefined {
-    const lines = foot(view);
-    return this.#rules?.blocked?.test(lines.join("\n")) ? quote(lines) : commonQuestion(view);
+  #boxHoldsText({ text, cursorAtStart }: InputBox, now: number): boolean {
+    // Without colour, only the cursor tells a hint from a line that someone typed.
+    if (text !== "") return !(cursorAtStart && this.draft.isEmpty && !text.includes("\n"));
+    if (this.#keysMetQuestion || now - this.#keyAtMs > KEY_ECHO_MAX_MS) this.draft.clear();
+    return !this.draft.isEmpty;
   }
 
   #keysRemain(view: ScreenView, job: Job): boolean {

@@ -19,6 +19,9 @@ export function promptText(raw: string, field: string, code: ErrorCode): string 
 /** Terminals send a pasted newline as a carriage return, but every program that takes pastes also takes this. */
 export const pasted = (text: string): string => PASTE_START + text + PASTE_END;
 
+/** After `@file`, `$skill` or a backslash, an agent takes Enter as a completion or a newline. A space closes them. */
+export const withoutOpenWord = (text: string): string => (/(^|\s)[@$]\S*$|\\$/.test(text) ? `${text} ` : text);
+
 /** Without a paste each newline is an Enter, and the last one is ours to press. */
 export const keyed = (text: string): string => text.replace(/\n$/, "").replaceAll("\n", "\r");
 

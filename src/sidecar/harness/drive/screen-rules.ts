@@ -1,12 +1,12 @@
-import type { ScreenReader, ScreenView } from "../contracts.ts";
+import type { ScreenView } from "../contracts.ts";
+import type { BoxReader } from "./input-box.ts";
 
-/** How to read one program's screen. */
+/** How to read one program's screen. The patterns see its title, and then its last rows that hold text, a line each. */
 export interface ScreenRules {
-  /** The text in the input box, `""` if it shows only a hint, or undefined when there is no box. */
-  inputBox?(view: ScreenView, screen: ScreenReader): string | undefined;
-  /** Matches the screen's foot while a turn runs. */
+  inputBox?: BoxReader;
+  /** Matches while a turn runs. */
   working?: RegExp;
-  /** Matches the screen's foot while a question is up that the general patterns miss. */
+  /** Matches while a question is up that the common forms miss. */
   blocked?: RegExp;
 }
 

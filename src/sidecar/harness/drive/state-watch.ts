@@ -9,6 +9,7 @@ export class StateWatch {
   readonly #onState: (state: AgentState) => void;
   #reported: AgentState = { state: "unknown" };
   #timer: NodeJS.Timeout | undefined;
+  #lastSeen: AgentState["state"] = "unknown";
   #workingUntilMs = 0;
   #disposed = false;
 
@@ -36,9 +37,16 @@ export class StateWatch {
 
   #look(): void {
     this.#timer = undefined;
-    const seen = this.#observer.stateOf(this.#observer.look());
+    const sight = this.#observer.look();
+    const seen = this.#observer.stateOf(sight);
+    const midFrame = sight.view.modes.synchronizedOutput && sight.quietMs < LOOK_EVERY_MS;
+    if (sight.starting || midFrame) this.poke();
+    if (midFrame) return;
     if (seen.state === "working" || seen.state === "blocked") this.#workingUntilMs = 0;
-    if (performance.now() < this.#workingUntilMs) this.poke();
+    // One frame without a spinner, between two steps of a turn, is not the end of it.
+    const confirmed = seen.state === "working" || seen.state === this.#lastSeen || sight.reader === "shell";
+    this.#lastSeen = seen.state;
+    if (!confirmed || performance.now() < this.#workingUntilMs) this.poke();
     else this.#report(seen);
   }
 

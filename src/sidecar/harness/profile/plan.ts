@@ -1,4 +1,7 @@
 import { join } from "node:path";
+import * as z from "zod";
+import { BatonError } from "../../../protocol/errors.ts";
+import { parseJson } from "../../../protocol/parse.ts";
 import { Effort, type Profile } from "../../../protocol/profile.ts";
 import type { AxisResult, Receipt } from "../../../protocol/receipt.ts";
 import type { Variables } from "../contracts.ts";
@@ -92,6 +95,15 @@ export class Plan {
     const path = join(this.privateDir, name);
     this.files.push({ path, content, mode: 0o600 });
     return path;
+  }
+
+  /** A variable that holds settings, to which the profile's are added. */
+  jsonVariable(name: string): Record<string, unknown> {
+    return parseJson(z.record(z.string(), z.unknown()), this.baseEnv[name] || "{}", `The variable ${name}`);
+  }
+
+  refuse(fault: string): never {
+    throw new BatonError("VALIDATION_ERROR", `profile: ${fault}.`);
   }
 
   seed(path: string, content: string): void {
