@@ -1,5 +1,6 @@
 import * as z from "zod";
-import { Count, Digest, Dimension, Identifier, SystemText, Text, Time } from "./fields.ts";
+import { Count, Digest, Dimension, Identifier, LeaseSeconds, SystemText, Text, Time } from "./fields.ts";
+import { AGENT_WAIT_MAX_MS } from "./limits.ts";
 import { Profile } from "./profile.ts";
 import { Receipt } from "./receipt.ts";
 
@@ -104,3 +105,18 @@ export const AgentState = z.object({
   question: Text.optional(),
 });
 export type AgentState = z.infer<typeof AgentState>;
+
+export const IncarnationQuery = z.object({ incarnationId: Identifier.optional() });
+
+export const AgentQuery = IncarnationQuery.extend({
+  /** The states to wait for, separated by commas. */
+  wait: z
+    .string()
+    .transform((list) => list.split(","))
+    .pipe(z.array(AgentState.shape.state))
+    .default([]),
+  timeoutMs: z.coerce.number().int().min(0).max(AGENT_WAIT_MAX_MS).default(AGENT_WAIT_MAX_MS),
+});
+export type AgentQuery = z.infer<typeof AgentQuery>;
+
+export const ClaimQuery = z.object({ leaseSeconds: z.coerce.number().pipe(LeaseSeconds).optional() });

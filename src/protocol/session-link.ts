@@ -33,7 +33,13 @@ export const StartAction = Size.extend({
 });
 export type StartAction = z.infer<typeof StartAction>;
 
-export const Started = Size.extend({ shell: Text.min(1), cwd: Text.min(1), receipt: Receipt.optional() });
+export const Started = Size.extend({
+  shell: Text.min(1),
+  cwd: Text.min(1),
+  receipt: Receipt.optional(),
+  /** False when the operator's wrapper gives the process no terminal. */
+  tty: z.boolean().optional(),
+});
 export type Started = z.infer<typeof Started>;
 
 const target = { incarnationId: z.uuid(), generation: Count };
@@ -54,6 +60,11 @@ export const Action = z.discriminatedUnion("kind", [
 export type Action = z.infer<typeof Action>;
 
 export const Stopped = z.object({ effect: z.enum(["stopped", "not_live"]) });
+
+const Nothing = z.object({});
+
+/** What each action but a start gives. */
+export const OUTCOME_VALUE = { prompt: Nothing, "clear-draft": Nothing, input: Nothing, stop: Stopped } as const;
 
 /** A failure that is a refusal means that nothing happened; any other, that it may have. */
 export const Outcome = z.discriminatedUnion("ok", [

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { Count, Dimension, Identifier, Size, SystemText, Text, Time } from "./fields.ts";
-import { ExitCause } from "./interactive.ts";
+import { ExitCause, StopEffect } from "./interactive.ts";
 import { Holder, InputData } from "./terminal-frames.ts";
 
 export const CreateTerminalRequest = z.object({
@@ -18,6 +18,9 @@ export type CreatedTerminal = z.infer<typeof CreatedTerminal>;
 
 export const TerminalInputRequest = z.object({ data: InputData });
 
+export const ClosedTerminal = z.object({ sessionId: Identifier, effect: StopEffect });
+export type ClosedTerminal = z.infer<typeof ClosedTerminal>;
+
 export const TerminalInfo = z.object({
   sessionId: Identifier,
   name: Text,
@@ -34,6 +37,8 @@ export const TerminalInfo = z.object({
   holder: Holder.optional(),
   generation: Count,
   viewers: Count,
+  /** False when the sidecar's confinement gives the process no terminal. */
+  tty: z.boolean().optional(),
 });
 export type TerminalInfo = z.infer<typeof TerminalInfo>;
 

@@ -1,7 +1,8 @@
 import type { Caller } from "../../protocol/caller.ts";
 import { type ControlCommand, claim, release, validate } from "./claims.ts";
 import type { Core } from "./core.ts";
-import { agentState, clearDraft, prompt, start, status } from "./interactive.ts";
+import { agentState } from "./agent.ts";
+import { clearDraft, prompt, start, status } from "./interactive.ts";
 import { closeTerminal, createTerminal, resizeTerminal, typeInTerminal } from "./plain.ts";
 import { lifecycleStop, stop } from "./stops.ts";
 

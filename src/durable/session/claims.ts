@@ -54,7 +54,7 @@ export function grantClaim(core: Core, caller: Caller, { refDigest, holderId, le
   const granted = grant(core.state.control, { refDigest, holderId, leaseId: crypto.randomUUID(), leaseMs, caller }, Date.now());
   core.state.control = granted;
   controlMoved(core, "superseded");
-  core.log("claim", caller, { generation: granted.generation, holderId, expiresAt: granted.claim.control.expiresAt });
+  core.log("claim.granted", caller, { generation: granted.generation, holderId, expiresAt: granted.claim.control.expiresAt });
   return granted.claim.control;
 }
 

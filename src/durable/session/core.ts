@@ -3,12 +3,12 @@ import { BatonError } from "../../protocol/errors.ts";
 import { actor, type LogEvent } from "../../protocol/events.ts";
 import { isoTime } from "../../protocol/fields.ts";
 import { SECOND_MS } from "../../protocol/limits.ts";
-import { callObject } from "../../protocol/objects.ts";
 import type { Result } from "../../protocol/result.ts";
 import type { Settings } from "../../protocol/settings.ts";
 import type { SandboxForSession } from "../contracts.ts";
-import { type Env, sandboxStub, settingsOf } from "../env.ts";
+import { callSandbox, type Env, settingsOf } from "../env.ts";
 import { Revocations } from "../revocations.ts";
+import { AgentWatch } from "./agent.ts";
 import type { Flight } from "./attempts.ts";
 import { Ledger } from "./ledger.ts";
 import { Link } from "./link.ts";
@@ -40,6 +40,7 @@ export class Core {
   readonly roster: Roster;
   readonly fanout: Fanout;
   readonly typing: Typing;
+  readonly agent: AgentWatch = new AgentWatch(this);
   readonly waiters = new Waiters();
   /** The attempts that a handler is waiting on. */
   readonly flights = new Map<number, Flight>();
@@ -97,7 +98,7 @@ export class Core {
 
   sandbox<Value>(call: (sandbox: SandboxForSession, sessionId: string) => Promise<Result<Value>>): Promise<Value> {
     const { address } = this.state;
-    return callObject(() => call(sandboxStub(this.env, address), address.sessionId));
+    return callSandbox(this.env, address, (sandbox) => call(sandbox, address.sessionId));
   }
 
   /** Moves the one alarm earlier if it must be. An alarm that finds nothing due only sets the next. */

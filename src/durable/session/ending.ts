@@ -17,7 +17,8 @@ export function endProcess(core: Core, exit: Exit): void {
   core.starts.end(process.incarnationId, process.end);
   core.ledger.endEpoch(nowMs);
   core.typing.endAll();
-  core.log("exit", undefined, { incarnationId: process.incarnationId, ...exit });
+  core.agent.record();
+  core.log("session.exit", undefined, { incarnationId: process.incarnationId, ...exit });
   core.save();
   core.fanout.processEnded();
 }
@@ -27,7 +28,7 @@ export function requestStop(core: Core, caller: Caller | undefined, cause: strin
   const process = liveProcess(core.state);
   if (!process || process.stopRequested) return;
   process.stopRequested = true;
-  core.log("stop.requested", caller, { incarnationId: process.incarnationId, cause });
+  core.log("session.stop_requested", caller, { incarnationId: process.incarnationId, cause });
   core.save();
   sendOwedStop(core);
 }

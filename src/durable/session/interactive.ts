@@ -1,7 +1,7 @@
 import type { Caller } from "../../protocol/caller.ts";
 import { BatonError } from "../../protocol/errors.ts";
 import { isoTime } from "../../protocol/fields.ts";
-import type { AgentState, StartAnswer, StartRequest, Status } from "../../protocol/interactive.ts";
+import type { StartAnswer, StartRequest, Status } from "../../protocol/interactive.ts";
 import { DEFAULT_SIZE, REDIAL_GRACE_MS } from "../../protocol/limits.ts";
 import { streamUrl } from "../../protocol/terminals.ts";
 import type { ControlCommand } from "./claims.ts";
@@ -67,32 +67,17 @@ export function requireWrite(core: Core, { refDigest, control }: ControlCommand)
   return { incarnationId, generation: control.generation };
 }
 
-export function prompt(core: Core, caller: Caller, command: OperationCommand & { text: string }): Promise<Performed<object>> {
+export function prompt(core: Core, caller: Caller, command: OperationCommand & { prompt: string }): Promise<Performed<object>> {
   const deadlineMs = Date.now() + core.settings.BATON_SEND_DEADLINE_MS;
   return perform(core, { key: command.operationId, digest: command.requestDigest, caller, deadlineMs }, () => {
     const target = requireWrite(core, command);
     core.ledger.requireRoom();
     const leftMs = Math.max(0, Math.floor((deadlineMs - Date.now()) * SIDECAR_SHARE_OF_DEADLINE));
-    return { action: { kind: "prompt", ...target, text: command.text, deadlineMs: leftMs } };
+    return { action: { kind: "prompt", ...target, text: command.prompt, deadlineMs: leftMs } };
   });
 }
 
 export function clearDraft(core: Core, caller: Caller, command: ControlCommand): Promise<void> {
   const deadlineMs = Date.now() + core.settings.BATON_SEND_DEADLINE_MS;
   return performOnce(core, { caller, deadlineMs }, () => ({ kind: "clear-draft", ...requireWrite(core, command) }));
-}
-
-export type AgentQuery = { incarnationId?: string; wait: AgentState["state"][]; timeoutMs: number };
-
-/** The agent's state, once it is one of `wait` or `timeoutMs` has passed. */
-export async function agentState(core: Core, caller: Caller, query: AgentQuery): Promise<AgentState> {
-  const { process } = core.state;
-  if (process?.plan.kind !== "interactive") throw noInteractiveSession();
-  if (query.incarnationId !== undefined && query.incarnationId !== process.incarnationId) throw noInteractiveSession();
-  const current = (): AgentState => (linked(core) && process.agent) || { state: "unknown" };
-  const over = (): boolean => !!process.end || core.revocations.covers(caller) || query.wait.includes(current().state);
-  if (query.wait.length > 0) await core.waiters.until(over, query.timeoutMs);
-  core.admit(caller);
-  requireRunning(process);
-  return current();
 }

@@ -3,7 +3,7 @@ import { digest } from "../../protocol/digest.ts";
 import { BatonError, isRefusal } from "../../protocol/errors.ts";
 import { type Environment, isoTime } from "../../protocol/fields.ts";
 import type { Run } from "../../protocol/interactive.ts";
-import { REDIAL_GRACE_MS, SECOND_MS } from "../../protocol/limits.ts";
+import { SECOND_MS } from "../../protocol/limits.ts";
 import type { Receipt } from "../../protocol/receipt.ts";
 import { type StartAction, Started } from "../../protocol/session-link.ts";
 import { dispatch, type Ending, endingOf } from "./attempts.ts";
@@ -39,7 +39,7 @@ export async function launch<Answer>(
     if (attempt === undefined) {
       core.requireUnpaused();
       if (!linked(core)) {
-        await requireLink(core, Math.min(deadlineMs, Date.now() + REDIAL_GRACE_MS));
+        await requireLink(core, deadlineMs);
         continue;
       }
       if (!secrets) {
@@ -93,7 +93,7 @@ export function settleStart(core: Core, intent: StartIntent, ending: Ending): En
   const started = ending !== "abandoned" && ending.ok ? Started.safeParse(ending.value).data : undefined;
   if (!started || (plan.kind === "interactive" && !receiptIsFor(plan.run, started.receipt))) {
     if (plan.kind === "interactive") core.starts.put(plan.run.requestDigest, incarnationId, { state: "abandoned" });
-    core.log("start", caller, { incarnationId, kind: plan.kind, outcome: "unknown" });
+    core.log("session.start", caller, { incarnationId, kind: plan.kind, outcome: "unknown" });
     // Whatever did start belongs to nobody.
     if (core.link.online) dispatch(core, { kind: "stop" }, { kind: "stop", incarnationId });
     return "abandoned";
@@ -103,7 +103,7 @@ export function settleStart(core: Core, intent: StartIntent, ending: Ending): En
   const { receipt, ...facts } = started;
   const process = { ...facts, incarnationId, plan, startedAtMs: nowMs, lastActivityAtMs: nowMs };
   core.link.holds(incarnationId);
-  core.log("start", caller, { incarnationId, kind: plan.kind, outcome: "accepted" });
+  core.log("session.start", caller, { incarnationId, kind: plan.kind, outcome: "accepted" });
   if (plan.kind === "plain") {
     core.state.process = { ...process, detachedAtMs: nowMs };
     return ending;

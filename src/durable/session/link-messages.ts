@@ -54,15 +54,9 @@ function handle(core: Core, message: SessionUp): void {
       fanout.flush();
       roster.broadcast(message);
       return;
-    case "agent": {
-      const { agent } = message;
-      if (!process || (process.agent?.state === agent.state && process.agent.question === agent.question)) return;
-      core.log("agent", undefined, { state: agent.state, previous: process.agent?.state });
-      process.agent = agent;
-      core.save();
-      roster.broadcast({ type: "agent", ...agent });
+    case "agent":
+      core.agent.changed(message.agent);
       return;
-    }
     case "skipped":
       fanout.skipped();
       return;

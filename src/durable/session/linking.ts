@@ -1,7 +1,7 @@
 import { BatonError } from "../../protocol/errors.ts";
 import { REDIAL_GRACE_MS, SECOND_MS } from "../../protocol/limits.ts";
 import type { Core } from "./core.ts";
-import { liveProcess } from "./state.ts";
+import { liveProcess, type Process } from "./state.ts";
 
 const LINK_REQUEST_EVERY_MS = SECOND_MS;
 
@@ -56,4 +56,10 @@ export async function awaitLink(core: Core, deadlineMs: number): Promise<boolean
 
 export async function requireLink(core: Core, deadlineMs: number): Promise<void> {
   if (!(await awaitLink(core, deadlineMs))) throw sidecarOffline();
+}
+
+/** Waits for a link for as long as the process lives. */
+export async function requireLinkTo(core: Core, process: Process): Promise<void> {
+  const deadlineMs = Date.now() + REDIAL_GRACE_MS;
+  while (!process.end && !linked(core)) await requireLink(core, deadlineMs);
 }

@@ -1,15 +1,15 @@
 import type { Caller } from "../../protocol/caller.ts";
 import type { Size } from "../../protocol/fields.ts";
-import { DAY_MS, DEFAULT_SIZE, REDIAL_GRACE_MS } from "../../protocol/limits.ts";
-import { type CreatedTerminal, type CreateTerminalRequest, streamUrl, type TerminalInfo } from "../../protocol/terminals.ts";
+import { DAY_MS, DEFAULT_SIZE } from "../../protocol/limits.ts";
+import { type ClosedTerminal, type CreatedTerminal, type CreateTerminalRequest, streamUrl, type TerminalInfo } from "../../protocol/terminals.ts";
 import type { Core } from "./core.ts";
 import { stopAndWait } from "./ending.ts";
 import { type Launch, launch } from "./launch.ts";
-import { linked, requireLink } from "./linking.ts";
+import { requireLinkTo } from "./linking.ts";
 import { performOnce } from "./operations.ts";
 import { liveProcess, type Process, pendingStart } from "./state.ts";
 import { terminalInfo } from "./summary.ts";
-import { interactiveOnly, requirePlain, requireRunning } from "./target.ts";
+import { interactiveOnly, requirePlain, requireRunning, requireTty } from "./target.ts";
 
 const RESIZE_CONFIRM_MS = 250;
 
@@ -55,20 +55,17 @@ export function typeInTerminal(core: Core, caller: Caller, data: string): Promis
 }
 
 export async function resizeTerminal(core: Core, caller: Caller, size: Size): Promise<TerminalInfo> {
-  const process = requireRunning(requirePlain(core.state));
-  const deadlineMs = Date.now() + REDIAL_GRACE_MS;
-  while (!linked(core)) {
-    await requireLink(core, deadlineMs);
-    core.admit(caller);
-    requireRunning(process);
-  }
+  const process = requireTty(requireRunning(requirePlain(core.state)));
+  await requireLinkTo(core, process);
+  core.admit(caller);
+  requireRunning(process);
   core.link.send({ type: "resize", generation: core.state.control.generation, ...size });
   await core.waiters.until(() => process.cols === size.cols && process.rows === size.rows, RESIZE_CONFIRM_MS);
   await core.reporter.flush();
   return terminalInfo(core.state, process, core.roster.seated.length, Date.now());
 }
 
-export async function closeTerminal(core: Core, caller: Caller): Promise<{ sessionId: string; effect: string }> {
+export async function closeTerminal(core: Core, caller: Caller): Promise<ClosedTerminal> {
   requirePlain(core.state);
   const effect = await stopAndWait(core, caller, "deleted");
   await core.reporter.flush();

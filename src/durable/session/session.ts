@@ -1,11 +1,11 @@
 import { DurableObject } from "cloudflare:workers";
 import type { Caller } from "../../protocol/caller.ts";
 import { BatonError, errorResponse } from "../../protocol/errors.ts";
-import { callObject, readUpgrade, type SessionAddress, type SessionUpgrade } from "../../protocol/objects.ts";
+import { readUpgrade, type SessionAddress, type SessionUpgrade } from "../../protocol/objects.ts";
 import { type Result, toResult } from "../../protocol/result.ts";
 import { PING, PONG } from "../../protocol/terminal-socket.ts";
 import type { Policy, SessionForSandbox } from "../contracts.ts";
-import { type Env, sandboxStub } from "../env.ts";
+import { callSandbox, type Env } from "../env.ts";
 import { CALLS, type SessionCalls } from "./calls.ts";
 import { Core, STATE_KEY, sandboxDeleted } from "./core.ts";
 import { meetDeadlines } from "./deadlines.ts";
@@ -110,7 +110,7 @@ export class Session extends DurableObject<Env> implements SessionForSandbox {
   }
 
   async #register(address: SessionAddress): Promise<Core> {
-    const policy = await callObject<Policy>(() => sandboxStub(this.env, address).register(address.sessionId));
+    const policy = await callSandbox(this.env, address, (sandbox) => sandbox.register(address.sessionId));
     const core = this.#open(address);
     core.state.registered = true;
     applyPolicy(core, policy);

@@ -5,6 +5,13 @@ import type { Core } from "./core.ts";
 import { settleStart } from "./launch.ts";
 import type { Intent, StartIntent } from "./state.ts";
 
+const EVENT_TYPE: Record<keyof typeof OUTCOME_VALUE, string> = {
+  prompt: "prompt.sent",
+  "clear-draft": "input.cleared",
+  input: "input.sent",
+  stop: "session.stop",
+};
+
 /** Stores how an attempt ended, and wakes whoever waits on it. */
 export function settle(core: Core, intent: Intent, reported: Ending): void {
   const ending = intent.kind === "start" ? settleStart(core, intent, reported) : settleOperation(core, intent, reported);
@@ -24,7 +31,7 @@ function settleOperation(core: Core, intent: Exclude<Intent, StartIntent>, repor
   }
   if (ending !== "voided" && caller) {
     const outcome = happened ? "accepted" : (refusal?.code ?? "unknown");
-    core.log(kind, caller, { operationId: entry?.key.trim(), requestDigest: entry?.digest, outcome });
+    core.log(EVENT_TYPE[kind], caller, { operationId: entry?.key.trim(), requestDigest: entry?.digest, outcome });
   }
   return ending;
 }

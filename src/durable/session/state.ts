@@ -19,6 +19,7 @@ export type Process = Size & {
   cwd: string;
   startedAtMs: number;
   lastActivityAtMs: number;
+  tty?: boolean;
   refDigest?: string;
   agent?: AgentState;
   /** Since when a plain terminal has had no socket and no input. */

@@ -31,6 +31,7 @@ export function terminalInfo(state: SessionState, process: Process, viewers: num
     holder: holderOf(state, nowMs),
     generation: state.control.generation,
     viewers,
+    tty: process.tty,
   };
 }
 

@@ -18,6 +18,11 @@ export function requireRunning(process: Process): Process {
   throw new BatonError("INVALID_STATE", `The process has ended (${process.end.exit.reason}). Start a new one.`);
 }
 
+export function requireTty(process: Process): Process {
+  if (process.tty !== false) return process;
+  throw new BatonError("UNSUPPORTED", "The sidecar's confinement gives this process no terminal, so it has no size.");
+}
+
 /** The session's plain terminal, live or ended. */
 export function requirePlain({ process }: SessionState): Process {
   if (!process) throw new BatonError("NOT_FOUND", "No such terminal. Create one first.");

@@ -1,12 +1,12 @@
 import { mayWrite } from "../../../protocol/caller.ts";
 import { BatonError } from "../../../protocol/errors.ts";
 import type { Control } from "../../../protocol/interactive.ts";
-import { DAY_MS, HOUR_MS, INIT_DEADLINE_MS, MINUTE_MS, REDIAL_GRACE_MS } from "../../../protocol/limits.ts";
+import { DAY_MS, HOUR_MS, INIT_DEADLINE_MS, MINUTE_MS } from "../../../protocol/limits.ts";
 import type { SessionUpgrade } from "../../../protocol/objects.ts";
 import type { InitFrame } from "../../../protocol/terminal-frames.ts";
 import { type Claim, staleError, staleness } from "../control.ts";
 import type { Core } from "../core.ts";
-import { linked, requireLink } from "../linking.ts";
+import { requireLinkTo } from "../linking.ts";
 import { openPlain, trackDetachment } from "../plain.ts";
 import type { Process } from "../state.ts";
 import { staleRef } from "../target.ts";
@@ -45,9 +45,8 @@ export async function attach(core: Core, viewer: Viewer, frame: InitFrame): Prom
       ? await spawnOrJoin(core, viewer, init, detachTimeoutMs)
       : { process: requireProcess(core, named), spawned: false };
   const wantsTail = spawned || init.resume !== undefined;
-  const deadlineMs = Date.now() + REDIAL_GRACE_MS;
-  while (!process.end && !linked(core)) await requireLink(core, deadlineMs);
-  const taken = init.take && !process.end ? await takeClaim(core, caller, process, init.take) : undefined;
+  await requireLinkTo(core, process);
+  const taken = init.take && !process.end ? await takeClaim(core, viewer, process, init.take) : undefined;
 
   core.admit(caller);
   if (viewer.record.closed) return;
@@ -76,7 +75,7 @@ export async function attach(core: Core, viewer: Viewer, frame: InitFrame): Prom
   if (process.agent) viewer.notify({ type: "agent", ...process.agent });
   resumeWriter(core, seated);
   core.fanout.join(seated, spawned ? 0 : init.resume?.offset);
-  core.log("attach", caller, { incarnationId, role, generation: held?.control.generation });
+  core.log("viewer.attach", caller, { incarnationId, role, generation: held?.control.generation });
   core.saveSoon();
   trackDetachment(core);
 }

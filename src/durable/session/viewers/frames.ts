@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { Caller } from "../../../protocol/caller.ts";
 import { BatonError } from "../../../protocol/errors.ts";
 import { INPUT_MAX_CHARS, KIB, MIB, SECOND_MS, TEXT_FRAME_MAX_BYTES } from "../../../protocol/limits.ts";
 import { parse, parseJson } from "../../../protocol/parse.ts";
@@ -124,7 +125,8 @@ function typeBinary(core: Core, viewer: Seated, data: ArrayBuffer): void | Promi
 }
 
 async function take(core: Core, viewer: Seated, frame: Take): Promise<void> {
-  const control = await takeClaim(core, viewer.caller, core.state.process as Process, frame);
+  const control = await takeClaim(core, viewer, core.state.process as Process, frame);
+  if (!control) return;
   const held = liveClaim(core.state.control, Date.now());
   if (!held || !namesClaim(control, held)) throw staleError(core.state.control, "superseded");
   if (viewer.isSeated()) promote(core, viewer, held);
@@ -132,11 +134,11 @@ async function take(core: Core, viewer: Seated, frame: Take): Promise<void> {
 
 /** Swaps the socket's token for a newer one with the same rights. A claim that it holds then goes with the new token. */
 async function refreshToken(core: Core, viewer: Seated, text: string): Promise<void> {
-  const fresh = await verifyToken(text, core.env);
+  const fresh = await verifyToken(core.env, text);
   core.admit(fresh);
-  const identity = ({ access, accountId, token }: typeof fresh): string =>
+  const identity = ({ access, accountId, token }: Caller): string =>
     JSON.stringify([access, accountId, token?.sandboxId, token?.sessionId, token?.subject, !!token?.guard]);
-  if (!fresh.token || identity(fresh) !== identity(viewer.caller)) {
+  if (identity(fresh) !== identity(viewer.caller)) {
     throw new BatonError("FORBIDDEN", "A socket takes only a token for the same session, subject and access as its first.");
   }
   if (!viewer.isSeated()) return;

@@ -7,6 +7,8 @@ import { expireClaim } from "../claims.ts";
 import { staleError } from "../control.ts";
 import type { Core } from "../core.ts";
 import { linked, requireLink } from "../linking.ts";
+import { liveProcess } from "../state.ts";
+import { requireTty } from "../target.ts";
 import { claimOf, readOnly } from "./roles.ts";
 import type { Seated } from "./viewer.ts";
 
@@ -48,8 +50,10 @@ export function type(core: Core, viewer: Seated, bytes: Uint8Array, seq: number)
 }
 
 export function resize(core: Core, viewer: Seated, { cols, rows }: Size): void {
-  if (core.state.process?.end) return;
+  const process = liveProcess(core.state);
+  if (!process) return;
   requireWriter(core, viewer);
+  requireTty(process);
   const { seat } = viewer.record;
   if (linked(core)) {
     core.link.send({ type: "resize", generation: seat.generation, cols, rows });

@@ -8,6 +8,7 @@ import type { Viewer } from "./viewer.ts";
 export function dismiss(core: Core, viewer: Viewer, error: BatonError): void {
   if (viewer.record.closed) return;
   viewer.send({ type: "error", ...error.failure });
+  if (!viewer.isSeated()) core.log("refused", viewer.caller, { route: "terminal socket", code: error.code });
   remove(core, viewer, { code: closeCode(viewer.record.protocol, error.code), reason: error.code, dropped: false });
 }
 
@@ -22,7 +23,7 @@ function remove(core: Core, viewer: Viewer, close: { code: number; reason: strin
   if (!seated) return;
   core.typing.end(seated);
   core.fanout.left(seated, close.dropped);
-  core.log("detach", seated.caller, { role: seated.record.seat.role, cause: close.reason });
+  core.log("viewer.detach", seated.caller, { role: seated.record.seat.role, cause: close.reason });
   core.saveSoon();
   trackDetachment(core);
 }

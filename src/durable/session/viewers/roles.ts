@@ -1,4 +1,4 @@
-import { type Caller, mayWrite } from "../../../protocol/caller.ts";
+import { mayWrite } from "../../../protocol/caller.ts";
 import { digest } from "../../../protocol/digest.ts";
 import { BatonError } from "../../../protocol/errors.ts";
 import type { Control } from "../../../protocol/interactive.ts";
@@ -8,7 +8,8 @@ import { type Claim, type ClaimEnd, liveClaim, renew, staleError } from "../cont
 import type { Core } from "../core.ts";
 import type { Process } from "../state.ts";
 import { dismiss } from "./leaving.ts";
-import type { Seated } from "./viewer.ts";
+import type { Seated, Viewer } from "./viewer.ts";
+import { requireLinkTo } from "../linking.ts";
 
 export const readOnly = (): BatonError =>
   new BatonError("OBSERVER_READ_ONLY", "This socket only watches. It cannot spawn, type, resize or take control.");
@@ -34,11 +35,14 @@ export function demoteStaleWriters(core: Core, reason: Exclude<ClaimEnd, "exited
   }
 }
 
-/** Takes the claim for a socket. A replayed one may since have passed to someone else. */
-export async function takeClaim(core: Core, caller: Caller, process: Process, take: Take): Promise<Control> {
+/** Takes the claim for a socket, unless that closes first. A replayed one may since have passed to someone else. */
+export async function takeClaim(core: Core, viewer: Viewer, process: Process, take: Take): Promise<Control | undefined> {
+  const { caller } = viewer;
   if (!mayWrite(caller)) throw readOnly();
   const { refDigest } = process;
   if (refDigest === undefined) throw new BatonError("INVALID_STATE", "A plain terminal has no claim: every writer may type.");
+  await requireLinkTo(core, process);
+  if (viewer.record.closed) return undefined;
   const { operationId, holderId, leaseSeconds, expectedGeneration } = take;
   const fields = { operationId, holderId, expectedGeneration, refDigest };
   const verdict = await claim(core, caller, { ...fields, leaseSeconds, requestDigest: digest({ kind: "baton.take.v1", ...fields }) });

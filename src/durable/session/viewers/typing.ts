@@ -74,7 +74,7 @@ export class Typing {
   }
 
   #log({ caller, startedAtMs, lastAtMs, ...counts }: Stretch, rest: { toOffset?: number; partial?: boolean }): void {
-    this.#core.log("typing", caller, { ...counts, ...rest, durationMs: lastAtMs - startedAtMs }, startedAtMs);
+    this.#core.log("input.typed", caller, { ...counts, ...rest, durationMs: lastAtMs - startedAtMs }, startedAtMs);
   }
 
   #store(): void {

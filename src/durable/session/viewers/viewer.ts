@@ -49,6 +49,7 @@ export class Viewer {
   readonly record: ViewerRecord;
   /** Frames that came while an earlier one, such as `init`, was still being served. */
   backlog: { frames: (string | ArrayBuffer)[]; bytes: number } | undefined;
+  initTimer: ReturnType<typeof setTimeout> | undefined;
   #reportsQueue = false;
   #blindUntilMs = 0;
 
@@ -118,7 +119,12 @@ export class Viewer {
     this.socket.serializeAttachment(record);
   }
 
+  stopInitTimer(): void {
+    if (this.initTimer !== undefined) clearTimeout(this.initTimer);
+  }
+
   close(code: number, reason: string): void {
+    this.stopInitTimer();
     this.record.closed = true;
     this.store();
     this.socket.close(code, reason);
