@@ -17,7 +17,8 @@ export type Policy = {
 };
 
 export type Report = {
-  summary?: SessionSummary;
+  /** Absent while a launch is under way. Null if the session has nothing to list, as after a refused first launch. */
+  summary?: SessionSummary | null;
   /** Numbered per session, so that a batch sent twice is logged once. */
   events: { seq: number; event: LogEvent }[];
 };

@@ -33,4 +33,7 @@ export const ApprovalDecision = z.object({ decision: z.enum(["approve", "deny"])
 export type ApprovalDecision = z.infer<typeof ApprovalDecision>;
 
 export const noSuchApproval = (): BatonError =>
-  new BatonError("NOT_FOUND", "There is no such approval, or it has expired. Sending the input again asks for a new one.");
+  new BatonError(
+    "NOT_FOUND",
+    "There is no such approval, or it has expired. Sending the input again asks for a new one.",
+  );

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { Count, Identifier, Size } from "./fields.ts";
-import { Control } from "./interactive.ts";
+import { Control, Verdict } from "./interactive.ts";
 import { KIB, MIB, SECOND_MS } from "./limits.ts";
 
 // Driving a terminal without a socket: send, output, screen and recording.
@@ -87,6 +87,8 @@ export const SendRequest = WaitOptions.extend({
   submit: z.boolean().optional(),
   key: Key.optional(),
   eof: z.literal(true).optional(),
+  /** Refuses the send if the terminal now holds another process. */
+  incarnationId: z.uuid().optional(),
   control: Control.optional(),
   approval: z.string().optional(),
 })
@@ -124,6 +126,15 @@ export const WaitResult = OutputPage.extend({
   reason: z.enum(["quiet", "matched", "exited", "deadline", "slow_pattern"]),
 });
 export type WaitResult = z.infer<typeof WaitResult>;
+
+/** `unavailable`: the input was typed, but what followed could not be read. A retry reads it again. */
+export const SendAnswer = Verdict.extend({
+  operationId: Identifier,
+  ...Sent.partial().shape,
+  ...WaitResult.partial().shape,
+  reason: z.enum([...WaitResult.shape.reason.options, "unavailable"]).optional(),
+});
+export type SendAnswer = z.infer<typeof SendAnswer>;
 
 const digits = z.string().regex(/^\d+$/, { error: "must be a whole number" }).transform(Number);
 

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { SendAction, Sent } from "./driving.ts";
 import { Failure } from "./errors.ts";
 import { Count, Environment, Size, SystemText, Text } from "./fields.ts";
 import { AgentState, Exit, StartRequest } from "./interactive.ts";
@@ -54,6 +55,7 @@ export const Action = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("clear-draft"), ...target }),
   /** Queues the text whole or refuses it. Gives nothing. */
   z.object({ kind: z.literal("input"), ...target, data: z.string() }),
+  SendAction,
   /** Gives `Stopped`, after the `exit` message. Only a newer generation refuses it; without one nothing does. */
   z.object({ kind: z.literal("stop"), incarnationId: z.uuid(), generation: Count.optional() }),
 ]);
@@ -64,7 +66,13 @@ export const Stopped = z.object({ effect: z.enum(["stopped", "not_live"]) });
 const Nothing = z.object({});
 
 /** What each action but a start gives. */
-export const OUTCOME_VALUE = { prompt: Nothing, "clear-draft": Nothing, input: Nothing, stop: Stopped } as const;
+export const OUTCOME_VALUE = {
+  prompt: Nothing,
+  "clear-draft": Nothing,
+  input: Nothing,
+  send: Sent,
+  stop: Stopped,
+} as const;
 
 /** A failure that is a refusal means that nothing happened; any other, that it may have. */
 export const Outcome = z.discriminatedUnion("ok", [

@@ -36,7 +36,10 @@ export class AgentWatch {
 
   #record(): void {
     this.#recording.cancel();
-    this.#core.log("agent.state", undefined, { state: this.#core.state.process?.agent?.state, previous: this.#previous });
+    this.#core.log("agent.state", undefined, {
+      state: this.#core.state.process?.agent?.state,
+      previous: this.#previous,
+    });
     this.#core.save();
   }
 }
@@ -48,7 +51,7 @@ export async function agentState(core: Core, caller: Caller, query: AgentQuery):
   if (query.incarnationId !== undefined && query.incarnationId !== process.incarnationId) throw noInteractiveSession();
   const current = (): AgentState => (linked(core) && process.agent) || { state: "unknown" };
   const over = (): boolean => !!process.end || core.revocations.covers(caller) || query.wait.includes(current().state);
-  if (query.wait.length > 0) await core.waiters.until(over, query.timeoutMs);
+  if (query.wait.length > 0) await core.waiters.until(query.timeoutMs, over);
   core.admit(caller);
   requireRunning(process);
   return current();

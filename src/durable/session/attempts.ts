@@ -9,7 +9,7 @@ import type { Intent } from "./state.ts";
 export type Ending = Outcome | "voided" | "abandoned";
 export type Flight = { ending?: Ending };
 
-type Unnumbered<Kind> = Kind extends unknown ? Omit<Kind, "attempt"> : never;
+type Unnumbered<Kind> = Kind extends unknown ? Omit<Kind, "attempt" | "incarnationId"> : never;
 
 /** Records the intent and then forwards the action. The runtime holds the message back until the record is durable. */
 export function dispatch(core: Core, intent: Unnumbered<Intent>, action: Action): number {
@@ -19,7 +19,7 @@ export function dispatch(core: Core, intent: Unnumbered<Intent>, action: Action)
     throw new BatonError("RATE_LIMIT_EXCEEDED", `${waiting} Try again when they have finished.`);
   }
   const attempt = ++state.lastAttempt;
-  state.intents.push({ ...intent, attempt });
+  state.intents.push({ ...intent, attempt, incarnationId: action.incarnationId });
   if (intent.kind !== "start" && intent.entry) core.ledger.add(intent.entry.key, { digest: intent.entry.digest });
   core.save();
   core.link.send({ type: "attempt", attempt, action });
@@ -33,7 +33,7 @@ export async function endingOf(core: Core, attempt: number, deadlineMs: number):
   const interrupted = (): boolean => flight.ending !== undefined || !core.link.online;
   while (flight.ending === undefined) {
     const inTime = linked(core)
-      ? await core.waiters.until(interrupted, deadlineMs - Date.now())
+      ? await core.waiters.until(deadlineMs - Date.now(), interrupted)
       : // Failing to ask for a link says nothing about the attempt, so it must not read as a refusal.
         await awaitLink(core, deadlineMs).catch(() => false);
     if (!inTime) break;

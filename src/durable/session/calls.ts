@@ -1,9 +1,10 @@
 import type { Caller } from "../../protocol/caller.ts";
+import { agentState } from "./agent.ts";
 import { type ControlCommand, claim, release, validate } from "./claims.ts";
 import type { Core } from "./core.ts";
-import { agentState } from "./agent.ts";
 import { clearDraft, prompt, start, status } from "./interactive.ts";
 import { closeTerminal, createTerminal, resizeTerminal, typeInTerminal } from "./plain.ts";
+import { send } from "./send.ts";
 import { lifecycleStop, stop } from "./stops.ts";
 
 /** What the Worker may ask of a Session. The caller has been admitted when one of these begins. */
@@ -14,6 +15,7 @@ export const CALLS = {
   release,
   validate: (core: Core, _: Caller, command: ControlCommand) => validate(core, command),
   prompt,
+  send,
   clearDraft,
   agentState,
   stop,

@@ -2,7 +2,15 @@ import type { Caller } from "../../protocol/caller.ts";
 import { BatonError } from "../../protocol/errors.ts";
 import type { ClaimAck, Control } from "../../protocol/interactive.ts";
 import { REDIAL_GRACE_MS, SECOND_MS } from "../../protocol/limits.ts";
-import { type Claimant, type ClaimEnd, grant, liveClaim, mayReplayClaim, namesClaim, requireControl } from "./control.ts";
+import {
+  type Claimant,
+  type ClaimEnd,
+  grant,
+  liveClaim,
+  mayReplayClaim,
+  namesClaim,
+  requireControl,
+} from "./control.ts";
 import type { Core } from "./core.ts";
 import { admit } from "./ledger.ts";
 import { linked, requireLink } from "./linking.ts";
@@ -27,7 +35,10 @@ export async function claim(core: Core, caller: Caller, command: ClaimCommand): 
     }
     if (admission.kind === "replay") {
       if (mayReplayClaim(admission.outcome, caller)) return { status: "replayed", control: admission.outcome.control };
-      throw new BatonError("FORBIDDEN", "Another subject made this claim. Claim control with an operation id of your own.");
+      throw new BatonError(
+        "FORBIDDEN",
+        "Another subject made this claim. Claim control with an operation id of your own.",
+      );
     }
 
     requireRunning(requireIncarnation(core.state, command.refDigest));
@@ -51,10 +62,18 @@ export async function claim(core: Core, caller: Caller, command: ClaimCommand): 
 /** Gives the next generation to the caller. The caller saves. */
 export function grantClaim(core: Core, caller: Caller, { refDigest, holderId, leaseSeconds }: Terms): Control {
   const leaseMs = (leaseSeconds ?? core.settings.BATON_LEASE_SECONDS) * SECOND_MS;
-  const granted = grant(core.state.control, { refDigest, holderId, leaseId: crypto.randomUUID(), leaseMs, caller }, Date.now());
+  const granted = grant(
+    core.state.control,
+    { refDigest, holderId, leaseId: crypto.randomUUID(), leaseMs, caller },
+    Date.now(),
+  );
   core.state.control = granted;
   controlMoved(core, "superseded");
-  core.log("claim.granted", caller, { generation: granted.generation, holderId, expiresAt: granted.claim.control.expiresAt });
+  core.log("claim.granted", caller, {
+    generation: granted.generation,
+    holderId,
+    expiresAt: granted.claim.control.expiresAt,
+  });
   return granted.claim.control;
 }
 

@@ -58,7 +58,10 @@ export function staleError(state: ControlState, reason: ClaimEnd | "superseded")
     revoked: "The credential that took this claim was revoked.",
     exited: "The process that this claim was for has ended.",
   }[reason];
-  return new BatonError("STALE_STATE", `${cause} Claim control again, at generation ${state.generation}, before writing.`);
+  return new BatonError(
+    "STALE_STATE",
+    `${cause} Claim control again, at generation ${state.generation}, before writing.`,
+  );
 }
 
 export function requireControl(state: ControlState, given: Control, nowMs: number): void {

@@ -7,6 +7,7 @@ import type { Result } from "../../protocol/result.ts";
 import type { Settings } from "../../protocol/settings.ts";
 import type { SandboxForSession } from "../contracts.ts";
 import { callSandbox, type Env, settingsOf } from "../env.ts";
+import { Signal } from "../fleet/waiting.ts";
 import { Revocations } from "../revocations.ts";
 import { AgentWatch } from "./agent.ts";
 import type { Flight } from "./attempts.ts";
@@ -14,12 +15,11 @@ import { Ledger } from "./ledger.ts";
 import { Link } from "./link.ts";
 import { Reporter } from "./reporter.ts";
 import { Starts } from "./starts.ts";
-import { detachDeadlineMs, type SessionState } from "./state.ts";
+import { detachDeadlineMs, liveProcess, pendingStart, type SessionState } from "./state.ts";
 import { summarise } from "./summary.ts";
 import { Fanout } from "./viewers/fanout.ts";
 import { Roster } from "./viewers/roster.ts";
 import { Typing } from "./viewers/typing.ts";
-import { Waiters } from "./waiters.ts";
 
 export const STATE_KEY = "state:1";
 const REPORT_RETRY_MS = 5 * SECOND_MS;
@@ -41,9 +41,11 @@ export class Core {
   readonly fanout: Fanout;
   readonly typing: Typing;
   readonly agent: AgentWatch = new AgentWatch(this);
-  readonly waiters = new Waiters();
+  readonly waiters = new Signal();
   /** The attempts that a handler is waiting on. */
   readonly flights = new Map<number, Flight>();
+  /** How many handlers are bringing about a launch. */
+  launches = 0;
   linkRequestedAtMs = 0;
   #alarmAtMs = Number.POSITIVE_INFINITY;
   #unsaved = false;
@@ -58,7 +60,9 @@ export class Core {
     this.revocations = new Revocations(ctx.storage);
     this.reporter = new Reporter(ctx.storage, (events) => {
       if (this.#unsaved) this.#write();
-      const summary = summarise(state, this.roster.seated.length, Date.now());
+      // A summary from before the launch would give up the place that the Sandbox has reserved for it.
+      const launching = (this.launches > 0 || pendingStart(state)) && !liveProcess(state);
+      const summary = launching ? undefined : summarise(state, this.roster.seated.length, Date.now());
       return this.sandbox((sandbox, sessionId) => sandbox.report(sessionId, { summary, events }));
     });
     this.link = new Link(ctx);
@@ -75,7 +79,7 @@ export class Core {
 
   requireUnpaused(): void {
     if (!this.state.policy.paused && !this.settings.BATON_PAUSED) return;
-    throw new BatonError("NOT_READY", "An operator has paused starts and input here. Status and stop still work.");
+    throw new BatonError("INVALID_STATE", "An operator has paused starts and input here. Status and stop still work.");
   }
 
   save(): void {

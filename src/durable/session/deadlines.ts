@@ -14,7 +14,11 @@ export async function meetDeadlines(core: Core): Promise<void> {
   expireClaim(core);
   for (const viewer of core.roster.all()) {
     if (viewer.expiresAtMs > nowMs) continue;
-    dismiss(core, viewer, new BatonError("TOKEN_EXPIRED", "This socket's token expired 12 hours ago. Attach with a new one."));
+    dismiss(
+      core,
+      viewer,
+      new BatonError("TOKEN_EXPIRED", "This socket's token expired 12 hours ago. Attach with a new one."),
+    );
   }
   trackDetachment(core);
   if ((detachDeadlineMs(state.process) ?? Number.POSITIVE_INFINITY) <= nowMs) requestStop(core, undefined, "detached");

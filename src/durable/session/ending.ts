@@ -40,10 +40,14 @@ export function sendOwedStop(core: Core): void {
 }
 
 /** As `requestStop`, and then waits for the end for as long as the sidecar is there and the close deadline allows. */
-export async function stopAndWait(core: Core, caller: Caller, cause: string): Promise<"stopped" | "stop_requested" | "not_live"> {
+export async function stopAndWait(
+  core: Core,
+  caller: Caller,
+  cause: string,
+): Promise<"stopped" | "stop_requested" | "not_live"> {
   const process = liveProcess(core.state);
   if (!process) return "not_live";
   requestStop(core, caller, cause);
-  await core.waiters.until(() => !!process.end || !core.link.online, core.settings.BATON_CLOSE_DEADLINE_MS);
+  await core.waiters.until(core.settings.BATON_CLOSE_DEADLINE_MS, () => !!process.end || !core.link.online);
   return process.end ? "stopped" : "stop_requested";
 }

@@ -9,15 +9,12 @@ import { requireControl } from "./control.ts";
 import type { Core } from "./core.ts";
 import { type Launch, launch, startAbandoned } from "./launch.ts";
 import { linked, noteOffline } from "./linking.ts";
-import { type Performed, perform, performOnce } from "./operations.ts";
+import { type Performed, perform, performOnce, timeToBegin } from "./operations.ts";
 import type { Launched } from "./starts.ts";
 import { liveProcess, pendingStart } from "./state.ts";
 import { noInteractiveSession, requireIncarnation, requireRunning } from "./target.ts";
 
 export type OperationCommand = ControlCommand & { operationId: string; requestDigest: string };
-
-// The sidecar must give up early enough for its refusal to come back before the gateway's own deadline.
-const SIDECAR_SHARE_OF_DEADLINE = 0.8;
 
 export async function start(core: Core, caller: Caller, request: StartRequest): Promise<StartAnswer> {
   const { cwd, cols = DEFAULT_SIZE.cols, rows = DEFAULT_SIZE.rows, ...fields } = request;
@@ -35,8 +32,6 @@ export async function start(core: Core, caller: Caller, request: StartRequest): 
     if (!liveProcess(core.state) && (!starting || isThisStart)) return undefined;
     throw new BatonError("CONFLICT", "This session already has a live process. Stop it, or use another session id.");
   });
-  // So that a list read after this answer has the session in it.
-  await core.reporter.flush();
   const { ref, control } = launched;
   const ended = exitedStatus(launched);
   return ended ? { ...ended, control } : { state: "running", ref, control, streamUrl: streamUrl(run.sessionId) };
@@ -60,20 +55,27 @@ export function status(core: Core, incarnationId: string | undefined): Status {
 }
 
 /** The checks on every write to an interactive process, in the order of the protocol. */
-export function requireWrite(core: Core, { refDigest, control }: ControlCommand): { incarnationId: string; generation: number } {
+export function requireWrite(
+  core: Core,
+  { refDigest, control }: ControlCommand,
+): { incarnationId: string; generation: number } {
   const { incarnationId } = requireRunning(requireIncarnation(core.state, refDigest));
   requireControl(core.state.control, control, Date.now());
   core.requireUnpaused();
   return { incarnationId, generation: control.generation };
 }
 
-export function prompt(core: Core, caller: Caller, command: OperationCommand & { prompt: string }): Promise<Performed<object>> {
+export function prompt(
+  core: Core,
+  caller: Caller,
+  command: OperationCommand & { prompt: string },
+): Promise<Performed<object>> {
   const deadlineMs = Date.now() + core.settings.BATON_SEND_DEADLINE_MS;
   return perform(core, { key: command.operationId, digest: command.requestDigest, caller, deadlineMs }, () => {
     const target = requireWrite(core, command);
+    if (caller.token?.guard) throw new BatonError("FORBIDDEN", "A guarded token cannot prompt.");
     core.ledger.requireRoom();
-    const leftMs = Math.max(0, Math.floor((deadlineMs - Date.now()) * SIDECAR_SHARE_OF_DEADLINE));
-    return { action: { kind: "prompt", ...target, text: command.prompt, deadlineMs: leftMs } };
+    return { action: { kind: "prompt", ...target, text: command.prompt, deadlineMs: timeToBegin(deadlineMs) } };
   });
 }
 

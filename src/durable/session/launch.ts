@@ -24,8 +24,29 @@ export type Launch = {
 export async function launch<Answer>(
   core: Core,
   caller: Caller,
+  wanted: Launch,
+  found: Finder<Answer>,
+): Promise<Answer> {
+  const existing = found(undefined);
+  if (existing !== undefined) return existing;
+  core.launches++;
+  try {
+    return await launchUntilFound(core, caller, wanted, found);
+  } finally {
+    core.launches--;
+    // So that whoever acts on the answer finds the Sandbox's lists and count up to date.
+    core.reporter.changed();
+    await core.reporter.flush();
+  }
+}
+
+type Finder<Answer> = (launchedId: string | undefined) => Answer | undefined;
+
+async function launchUntilFound<Answer>(
+  core: Core,
+  caller: Caller,
   { plan, action }: Launch,
-  found: (launchedId: string | undefined) => Answer | undefined,
+  found: Finder<Answer>,
 ): Promise<Answer> {
   const deadlineMs = Date.now() + core.settings.BATON_START_DEADLINE_MS;
   let secrets: Environment | undefined;

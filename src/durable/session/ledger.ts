@@ -7,10 +7,7 @@ import type { SessionState } from "./state.ts";
 export type LedgerEntry<Value = object> = { digest: string; outcome?: Value };
 
 export type Admission<Value> =
-  | { kind: "new" }
-  | { kind: "conflict"; existing: string }
-  | { kind: "replay"; outcome: Value }
-  | { kind: "pending" };
+  { kind: "new" } | { kind: "conflict"; existing: string } | { kind: "replay"; outcome: Value } | { kind: "pending" };
 
 export function admit<Value>(entry: LedgerEntry<Value> | undefined, digest: string): Admission<Value> {
   if (!entry) return { kind: "new" };

@@ -21,7 +21,8 @@ export function receiveFromLink(core: Core, data: string | ArrayBuffer): void {
     }
     if (data.length > LINK_MESSAGE_MAX_BYTES) throw new BatonError("PAYLOAD_TOO_LARGE", "The message is too large.");
     const message = parseJson(SessionUp, data, "link message");
-    if ((message.type === "hello") === core.link.online) throw new BatonError("INVALID_STATE", "A link begins with one hello.");
+    if ((message.type === "hello") === core.link.online)
+      throw new BatonError("INVALID_STATE", "A link begins with one hello.");
     handle(core, message);
   } catch (error) {
     if (!(error instanceof BatonError)) throw error;

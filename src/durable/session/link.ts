@@ -61,7 +61,8 @@ export class Link {
   /** Does nothing without a link: whatever matters is sent again when the next one greets. */
   send(message: SessionDown | Uint8Array): void {
     const socket = this.online ? this.#current?.socket : undefined;
-    if (socket?.readyState === WebSocket.OPEN) socket.send(message instanceof Uint8Array ? message : JSON.stringify(message));
+    if (socket?.readyState === WebSocket.OPEN)
+      socket.send(message instanceof Uint8Array ? message : JSON.stringify(message));
   }
 
   close(reason: string): void {

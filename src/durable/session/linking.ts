@@ -49,7 +49,7 @@ export async function awaitLink(core: Core, deadlineMs: number): Promise<boolean
   noteOffline(core);
   while (Date.now() < giveUpAtMs) {
     await requestLink(core);
-    if (await waiters.until(changed, Math.min(LINK_REQUEST_EVERY_MS, giveUpAtMs - Date.now()))) return true;
+    if (await waiters.until(Math.min(LINK_REQUEST_EVERY_MS, giveUpAtMs - Date.now()), changed)) return true;
   }
   return false;
 }

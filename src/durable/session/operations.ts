@@ -13,6 +13,9 @@ export type Performed<Value> = Verdict & { outcome?: Value };
 /** Either the operation is over without the sidecar, or this is what to ask of it. */
 export type Decision<Value> = { done: Value } | { action: Exclude<Action, { kind: "start" }> };
 
+/** How long the sidecar may take to begin, so that its refusal still comes back before the gateway's own deadline. */
+export const timeToBegin = (deadlineMs: number): number => Math.max(0, Math.floor((deadlineMs - Date.now()) * 0.7));
+
 const unknown = (cause: string): Verdict => ({
   status: "unknown",
   message: `${cause} It may have taken effect. Retry with the same operation id.`,
@@ -37,7 +40,8 @@ export async function perform<Value extends object>(
     let attempt: number | undefined;
     if (admission.kind === "pending") {
       attempt = core.state.intents.find((intent) => intent.kind !== "start" && intent.entry?.key === key)?.attempt;
-      if (attempt === undefined) return unknown("The sidecar never confirmed this operation, and it is not sent again.");
+      if (attempt === undefined)
+        return unknown("The sidecar never confirmed this operation, and it is not sent again.");
     } else {
       const decision = decide();
       if ("done" in decision) {
@@ -57,7 +61,8 @@ export async function perform<Value extends object>(
     if (ending === "voided") continue;
     if (ending === undefined) return unknown("The sidecar has not confirmed this operation yet.");
     if (ending === "abandoned") return unknown("The sidecar went away before it confirmed this operation.");
-    if (ending.ok) return { status: admission.kind === "new" ? "accepted" : "replayed", outcome: ending.value as Value };
+    if (ending.ok)
+      return { status: admission.kind === "new" ? "accepted" : "replayed", outcome: ending.value as Value };
     if (isRefusal(ending.error.code)) throw BatonError.from(ending.error);
     return unknown(ending.error.message.slice(0, 1000).toWellFormed());
   }

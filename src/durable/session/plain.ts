@@ -1,7 +1,13 @@
 import type { Caller } from "../../protocol/caller.ts";
 import type { Size } from "../../protocol/fields.ts";
 import { DAY_MS, DEFAULT_SIZE } from "../../protocol/limits.ts";
-import { type ClosedTerminal, type CreatedTerminal, type CreateTerminalRequest, streamUrl, type TerminalInfo } from "../../protocol/terminals.ts";
+import {
+  type ClosedTerminal,
+  type CreatedTerminal,
+  type CreateTerminalRequest,
+  streamUrl,
+  type TerminalInfo,
+} from "../../protocol/terminals.ts";
 import type { Core } from "./core.ts";
 import { stopAndWait } from "./ending.ts";
 import { type Launch, launch } from "./launch.ts";
@@ -25,13 +31,16 @@ export function openPlain(core: Core, caller: Caller, wanted: Launch): Promise<{
   });
 }
 
-export async function createTerminal(core: Core, caller: Caller, request: CreateTerminalRequest): Promise<CreatedTerminal> {
+export async function createTerminal(
+  core: Core,
+  caller: Caller,
+  request: CreateTerminalRequest,
+): Promise<CreatedTerminal> {
   const { name, shell, cwd, record, cols = DEFAULT_SIZE.cols, rows = DEFAULT_SIZE.rows } = request;
   const { process } = await openPlain(core, caller, {
     plan: { kind: "plain", name, detachTimeoutMs: DAY_MS },
     action: { launch: { kind: "plain", shell: shell || undefined }, cwd: cwd || undefined, cols, rows, record },
   });
-  await core.reporter.flush();
   const { sessionId } = core.state.address;
   return { sessionId, shell: process.shell, cwd: process.cwd, streamUrl: streamUrl(sessionId) };
 }
@@ -60,7 +69,7 @@ export async function resizeTerminal(core: Core, caller: Caller, size: Size): Pr
   core.admit(caller);
   requireRunning(process);
   core.link.send({ type: "resize", generation: core.state.control.generation, ...size });
-  await core.waiters.until(() => process.cols === size.cols && process.rows === size.rows, RESIZE_CONFIRM_MS);
+  await core.waiters.until(RESIZE_CONFIRM_MS, () => process.cols === size.cols && process.rows === size.rows);
   await core.reporter.flush();
   return terminalInfo(core.state, process, core.roster.seated.length, Date.now());
 }

@@ -64,7 +64,8 @@ export class Session extends DurableObject<Env> implements SessionForSandbox {
       if (upgrade.kind === "viewer") return acceptViewer(core, server, upgrade);
       // The sidecar can dial before the news of its boot has arrived.
       if (core.state.policy.bootId !== upgrade.bootId) await this.#register(upgrade.address);
-      if (core.state.policy.bootId !== upgrade.bootId) throw new BatonError("CONFLICT", "Another sidecar has this sandbox.");
+      if (core.state.policy.bootId !== upgrade.bootId)
+        throw new BatonError("CONFLICT", "Another sidecar has this sandbox.");
       dropLink(core, "Replaced by a newer link");
       core.link.accept(server, Date.now());
     });

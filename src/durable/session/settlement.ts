@@ -1,5 +1,5 @@
 import { isRefusal } from "../../protocol/errors.ts";
-import { type Outcome, OUTCOME_VALUE } from "../../protocol/session-link.ts";
+import { OUTCOME_VALUE, type Outcome } from "../../protocol/session-link.ts";
 import { type Ending, finishAttempt } from "./attempts.ts";
 import type { Core } from "./core.ts";
 import { settleStart } from "./launch.ts";
@@ -9,18 +9,20 @@ const EVENT_TYPE: Record<keyof typeof OUTCOME_VALUE, string> = {
   prompt: "prompt.sent",
   "clear-draft": "input.cleared",
   input: "input.sent",
+  send: "input.sent",
   stop: "session.stop",
 };
 
 /** Stores how an attempt ended, and wakes whoever waits on it. */
 export function settle(core: Core, intent: Intent, reported: Ending): void {
-  const ending = intent.kind === "start" ? settleStart(core, intent, reported) : settleOperation(core, intent, reported);
+  const ending =
+    intent.kind === "start" ? settleStart(core, intent, reported) : settleOperation(core, intent, reported);
   finishAttempt(core, intent, ending);
   core.save();
 }
 
 function settleOperation(core: Core, intent: Exclude<Intent, StartIntent>, reported: Ending): Ending {
-  const ending = typeof reported === "string" ? reported : checked(intent.kind, reported);
+  const ending = typeof reported === "string" ? reported : checked(intent, reported);
   const { entry, kind, caller } = intent;
   const refusal = typeof ending !== "string" && !ending.ok && isRefusal(ending.error.code) ? ending.error : undefined;
   const happened = typeof ending !== "string" && ending.ok;
@@ -36,9 +38,9 @@ function settleOperation(core: Core, intent: Exclude<Intent, StartIntent>, repor
   return ending;
 }
 
-function checked(kind: keyof typeof OUTCOME_VALUE, outcome: Outcome): Outcome {
+function checked({ kind, incarnationId }: Exclude<Intent, StartIntent>, outcome: Outcome): Outcome {
   if (!outcome.ok) return outcome;
   const parsed = OUTCOME_VALUE[kind].safeParse(outcome.value ?? {});
-  if (parsed.success) return { ok: true, value: parsed.data };
+  if (parsed.success) return { ok: true, value: { ...parsed.data, incarnationId } };
   return { ok: false, error: { code: "SIDECAR_UPSTREAM_UNAVAILABLE", message: "The sidecar's answer was malformed." } };
 }

@@ -30,8 +30,8 @@ export type Process = Size & {
 };
 
 /** An attempt that was sent to the present boot of the sidecar and has no outcome yet. */
-export type Intent = { attempt: number; caller?: Caller } & (
-  | { kind: "start"; incarnationId: string; plan: Plan }
+export type Intent = { attempt: number; incarnationId: string; caller?: Caller } & (
+  | { kind: "start"; plan: Plan }
   | { kind: Exclude<Action["kind"], "start">; entry?: { key: string; digest: string } }
 );
 export type StartIntent = Extract<Intent, { kind: "start" }>;

@@ -26,7 +26,11 @@ export async function stop(core: Core, caller: Caller, command: OperationCommand
 }
 
 /** A stop that needs no claim. Each incarnation has one, whose id, control and digest never change. */
-export async function lifecycleStop(core: Core, caller: Caller, target: { incarnationId: string; refDigest: string }): Promise<StopAck> {
+export async function lifecycleStop(
+  core: Core,
+  caller: Caller,
+  target: { incarnationId: string; refDigest: string },
+): Promise<StopAck> {
   const operationId = `lifecycle-stop-${target.incarnationId}`;
   const key = internalKey(operationId);
   const launched = core.starts.launched(target.incarnationId);
@@ -36,7 +40,9 @@ export async function lifecycleStop(core: Core, caller: Caller, target: { incarn
   if (!launched) throw staleRef();
 
   const effect = recorded() ? "not_live" : await stopAndWait(core, caller, "lifecycle");
-  const { status, outcome } = await perform<Stopped>(core, { key, digest, caller, deadlineMs: 0 }, () => ({ done: { effect } }));
+  const { status, outcome } = await perform<Stopped>(core, { key, digest, caller, deadlineMs: 0 }, () => ({
+    done: { effect },
+  }));
   await core.reporter.flush();
   const control: Control = { ...launched.control, leaseId: "lifecycle", holderId: "lifecycle" };
   const fields = { operationId, ref: launched.ref, control };

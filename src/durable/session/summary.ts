@@ -3,7 +3,7 @@ import { isoTime } from "../../protocol/fields.ts";
 import type { Holder } from "../../protocol/terminal-frames.ts";
 import type { TerminalInfo } from "../../protocol/terminals.ts";
 import { liveClaim } from "./control.ts";
-import { type Process, pendingStart, type SessionState } from "./state.ts";
+import type { Process, SessionState } from "./state.ts";
 
 export function holderOf(state: SessionState, nowMs: number): Holder | undefined {
   const claim = liveClaim(state.control, nowMs);
@@ -35,19 +35,17 @@ export function terminalInfo(state: SessionState, process: Process, viewers: num
   };
 }
 
-/** Absent for a session that has never had a process. */
-export function summarise(state: SessionState, viewers: number, nowMs: number): SessionSummary | undefined {
+export function summarise(state: SessionState, viewers: number, nowMs: number): SessionSummary | null {
   const { process } = state;
-  const starting = pendingStart(state);
-  const plan = starting?.plan ?? process?.plan;
-  if (!plan) return undefined;
+  if (!process) return null;
+  const { plan, end } = process;
   return {
     sessionId: state.address.sessionId,
     kind: plan.kind,
-    state: starting ? "starting" : (process?.end?.exit.reason ?? "running"),
+    state: end?.exit.reason ?? "running",
     harness: plan.kind === "interactive" ? plan.harness : undefined,
-    agent: process?.end ? undefined : process?.agent,
-    terminal: process && terminalInfo(state, process, viewers, nowMs),
+    agent: end ? undefined : process.agent,
+    terminal: terminalInfo(state, process, viewers, nowMs),
     revision: state.revision,
     updatedAt: isoTime(nowMs),
   };

@@ -31,4 +31,7 @@ export function requirePlain({ process }: SessionState): Process {
 }
 
 export const interactiveOnly = (): BatonError =>
-  new BatonError("INVALID_STATE", "This is an interactive session. Writing to it takes its incarnation and a control claim.");
+  new BatonError(
+    "INVALID_STATE",
+    "This is an interactive session. Writing to it takes its incarnation and a control claim.",
+  );

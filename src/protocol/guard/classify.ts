@@ -20,15 +20,23 @@ export function classify(text: string, rules: readonly Rule[] = []): Rating {
 }
 
 /** Rates text that only a shell will read, where a short answer or a query would be the name of a program. */
-export const classifyCommand = (text: string, rules: readonly Rule[] = []): Rating => worst([rateCode(text.trim(), rules), ...raisedBy(rules, text)]);
+export const classifyCommand = (text: string, rules: readonly Rule[] = []): Rating =>
+  worst([rateCode(text.trim(), rules), ...raisedBy(rules, text)]);
 
 const raisedBy = (rules: readonly Rule[], text: string): Rating[] =>
-  rules.filter(({ level, pattern }) => level !== "safe" && pattern.anywhere.test(text)).map(({ level, reason }) => ({ level, reason }));
+  rules
+    .filter(({ level, pattern }) => level !== "safe" && pattern.anywhere.test(text))
+    .map(({ level, reason }) => ({ level, reason }));
 
 function rateCode(text: string, rules: readonly Rule[]): Rating {
   const asShell = rateScript(text, rules, 0);
   // A line that only searches for dangerous code, or describes it in a commit message, does not run it.
-  if (asShell.level === "block" || rateScript(text, [], 0).level === "safe" || /^git commit -a?m ("[^"]*"|'[^']*')$/.test(text)) return asShell;
+  if (
+    asShell.level === "block" ||
+    rateScript(text, [], 0).level === "safe" ||
+    /^git commit -a?m ("[^"]*"|'[^']*')$/.test(text)
+  )
+    return asShell;
   const embedded = embeddedCommands(text).map((command) => rateScript(command, rules, 1));
   return worst([asShell, dangerInCode(text), ...embedded.filter(({ level }) => level === "block")]);
 }
@@ -56,7 +64,9 @@ function rateScript(source: string, rules: readonly Rule[], depth: number): Rati
 
       carriesFetched ||= downloads(invocation) || decodes(invocation);
       printed = /^(echo|printf)$/.test(invocation.program) ? invocation.args.join(" ") : undefined;
-      if (downloads(invocation)) for (const name of [...invocation.args, ...command.writes.map(({ text }) => text)]) fetchedFiles.add(fileName(name));
+      if (downloads(invocation))
+        for (const name of [...invocation.args, ...command.writes.map(({ text }) => text)])
+          fetchedFiles.add(fileName(name));
     }
   }
   return worst(ratings);
@@ -71,20 +81,29 @@ function rateInvocation(invocation: Invocation, piped: boolean, rules: readonly 
   return worst([
     allowed ? safe(allowed.reason) : onlyReads(invocation) ? READS : UNKNOWN,
     command.writes.some(({ text }) => text !== "/dev/null") ? confirm("writes to a file") : undefined,
-    [...command.words, ...command.reads].some(({ text }) => namesSecret(text)) ? confirm("may show a secret") : undefined,
+    [...command.words, ...command.reads].some(({ text }) => namesSecret(text))
+      ? confirm("may show a secret")
+      : undefined,
     // With its quotes and wrappers gone, so that neither hides it from a rule.
     ...raisedBy(rules, words.map(({ text }) => text).join(" ")),
   ]);
 }
 
 const fetches = (script: string): boolean =>
-  parseShell(script).pipelines.flat().map(invocationOf).some((invocation) => downloads(invocation) || decodes(invocation));
+  parseShell(script)
+    .pipelines.flat()
+    .map(invocationOf)
+    .some((invocation) => downloads(invocation) || decodes(invocation));
 
 const fileName = (path: string): string => path.slice(path.lastIndexOf("/") + 1);
 
 function runsFile(invocation: Invocation, files: ReadonlySet<string>): boolean {
   const program = invocation.words[0]?.text ?? "";
-  const script = interprets(invocation) ? invocation.args.find((arg) => !arg.startsWith("-")) : program.includes("/") ? program : undefined;
+  const script = interprets(invocation)
+    ? invocation.args.find((arg) => !arg.startsWith("-"))
+    : program.includes("/")
+      ? program
+      : undefined;
   return script !== undefined && files.has(fileName(script));
 }
 

@@ -8,7 +8,9 @@ function isBroad(path: string): boolean {
 }
 
 const isSystemPath = (path: string): boolean =>
-  /^\/(etc|boot|bin|sbin|lib|usr\/(bin|lib)|proc|sys)(\/|$)|^\/dev\/(sd|hd|vd|xvd|nvme|mmcblk|r?disk|mapper|md|mem)|authorized_keys$/.test(path);
+  /^\/(etc|boot|bin|sbin|lib|usr\/(bin|lib)|proc|sys)(\/|$)|^\/dev\/(sd|hd|vd|xvd|nvme|mmcblk|r?disk|mapper|md|mem)|authorized_keys$/.test(
+    path,
+  );
 
 const ALWAYS = wordSet(`
   shred wipefs blkdiscard mke2fs mkswap sfdisk sgdisk lvremove vgremove pvremove shutdown reboot halt poweroff killall5
@@ -46,17 +48,27 @@ function git(all: string[]): boolean {
 }
 
 function find(args: string[]): boolean {
-  if (!args.includes("-delete") && !args.some((arg, at) => arg.startsWith("-exec") && /^(rm|shred)$/.test(args[at + 1] ?? ""))) return false;
+  if (
+    !args.includes("-delete") &&
+    !args.some((arg, at) => arg.startsWith("-exec") && /^(rm|shred)$/.test(args[at + 1] ?? ""))
+  )
+    return false;
   const filtered = args.some((arg) => /^-(i?name|i?path|regex|empty|[acm](time|min)|size)$/.test(arg));
   const root = args[0]?.startsWith("-") ? "." : (args[0] as string);
   return isBroad(root) && !(filtered && /^\.\/?$/.test(root));
 }
 
-const recursiveOverBroad: Check = (args) => hasOption(args, "R", "recursive") && operands(args).slice(1).some((path) => /^[/~$]/.test(path) && isBroad(path));
+const recursiveOverBroad: Check = (args) =>
+  hasOption(args, "R", "recursive") &&
+  operands(args)
+    .slice(1)
+    .some((path) => /^[/~$]/.test(path) && isBroad(path));
 const lastIsSystem: Check = (args) => isSystemPath(operands(args).at(-1) ?? "");
 const destroys: Check = (args) => says(args, "destroy") || (says(args, "apply") && args.includes("-destroy"));
 const containers: Check = (args) =>
-  says(args, "system prune", "volume prune", "volume rm") || (says(args, "down") && hasOption(args, "v", "volumes")) || (says(args, "rm", "rmi") && args.some((arg) => arg.startsWith("$(")));
+  says(args, "system prune", "volume prune", "volume rm") ||
+  (says(args, "down") && hasOption(args, "v", "volumes")) ||
+  (says(args, "rm", "rmi") && args.some((arg) => arg.startsWith("$(")));
 
 const DEPENDS = new Map<string, Check>(
   Object.entries({
@@ -69,7 +81,12 @@ const DEPENDS = new Map<string, Check>(
       return paths.some((path) => isSystemPath(path) || (path.endsWith("*") && isBroad(path)));
     },
     rimraf: (args) => operands(args).some(isBroad),
-    mv: (args) => args.at(-1) === "/dev/null" || operands(args).some(isSystemPath) || operands(args).slice(0, -1).some((path) => /^(\/|~\/?)\*?$/.test(path)),
+    mv: (args) =>
+      args.at(-1) === "/dev/null" ||
+      operands(args).some(isSystemPath) ||
+      operands(args)
+        .slice(0, -1)
+        .some((path) => /^(\/|~\/?)\*?$/.test(path)),
     cp: lastIsSystem,
     tee: lastIsSystem,
     truncate: lastIsSystem,
@@ -95,8 +112,12 @@ const DEPENDS = new Map<string, Check>(
     docker: containers,
     "docker-compose": containers,
     podman: containers,
-    kubectl: (args) => says(args, "delete") && (says(args, "namespace", "ns", "pv", "pvc", "node") || args.includes("--all")),
-    aws: (args) => says(args, "s3 rb") || (says(args, "s3 rm") && args.includes("--recursive")) || /^(delete|terminate)-/.test(operands(args)[1] ?? ""),
+    kubectl: (args) =>
+      says(args, "delete") && (says(args, "namespace", "ns", "pv", "pvc", "node") || args.includes("--all")),
+    aws: (args) =>
+      says(args, "s3 rb") ||
+      (says(args, "s3 rm") && args.includes("--recursive")) ||
+      /^(delete|terminate)-/.test(operands(args)[1] ?? ""),
     gcloud: (args) => says(args, "delete"),
     az: (args) => says(args, "delete"),
     gh: (args) => says(args, "repo delete"),

@@ -20,9 +20,26 @@ const WRAPPERS = new Map<string, RegExp | undefined>([
   ["timeout", /^-[sk]$/],
   ["nice", /^-n$/],
   ["watch", /^-n$/],
-  ...["nohup", "time", "command", "builtin", "exec", "setsid", "stdbuf", "ionice", "busybox", "npx", "then", "do", "else", "if", "while", "until", "!", "{"].map(
-    (name): [string, undefined] => [name, undefined],
-  ),
+  ...[
+    "nohup",
+    "time",
+    "command",
+    "builtin",
+    "exec",
+    "setsid",
+    "stdbuf",
+    "ionice",
+    "busybox",
+    "npx",
+    "then",
+    "do",
+    "else",
+    "if",
+    "while",
+    "until",
+    "!",
+    "{",
+  ].map((name): [string, undefined] => [name, undefined]),
 ]);
 
 const nameOf = (word: Word | undefined): string => word?.text.slice(word.text.lastIndexOf("/") + 1) ?? "";
@@ -38,7 +55,13 @@ export function invocationOf(command: Command): Invocation {
   }
   const words = command.words.slice(at);
   const program = nameOf(words[0]);
-  return { program, args: words.slice(1).map(({ text }) => text), words, direct: at === 0 && program === words[0]?.text, command };
+  return {
+    program,
+    args: words.slice(1).map(({ text }) => text),
+    words,
+    direct: at === 0 && program === words[0]?.text,
+    command,
+  };
 }
 
 export const operands = (args: readonly string[]): string[] => args.filter((arg) => !arg.startsWith("-"));

@@ -30,7 +30,9 @@ export function judgeTyping(line: TypedLine, input: SendInput, rules: readonly R
       return judgeText(line, "", true, rules);
     case "eof":
       // On a line that is not empty, it hands the line to the program, or deletes a character.
-      return line.text === "" && !line.edited ? navigation(line) : { ...judgeText(line, "", true, rules), next: { ...line, edited: true } };
+      return line.text === "" && !line.edited
+        ? navigation(line)
+        : { ...judgeText(line, "", true, rules), next: { ...line, edited: true } };
     case "interrupt":
       return navigation(EMPTY_LINE);
     case "backspace":
@@ -44,7 +46,8 @@ export function judgeTyping(line: TypedLine, input: SendInput, rules: readonly R
 
 function judgeText(line: TypedLine, text: string, submit: boolean, rules: readonly Rule[]): Judgement {
   const subject = line.text + text;
-  if (subject.length > INPUT_MAX_CHARS) return { rating: block("makes a line that is too long to be judged"), subject, next: line };
+  if (subject.length > INPUT_MAX_CHARS)
+    return { rating: block("makes a line that is too long to be judged"), subject, next: line };
   const controls = CONTROL.test(text);
   const submits = submit || text.includes("\n");
   const rating = worst([
@@ -84,7 +87,10 @@ function asEdited(text: string): string {
 }
 
 /** A command that runs on its own. Its folder and variables are part of what a person approves. */
-export function judgeCommand({ command, cwd, env = {} }: CommandRequest, rules: readonly Rule[]): Omit<Judgement, "next"> {
+export function judgeCommand(
+  { command, cwd, env = {} }: CommandRequest,
+  rules: readonly Rule[],
+): Omit<Judgement, "next"> {
   const exports = Object.entries(env).map(([name, value]) => shellLine(["export", `${name}=${value}`]));
   const subject = [...(cwd === undefined ? [] : [shellLine(["cd", cwd])]), ...exports, command].join("\n");
   return { rating: classifyCommand(subject, rules), subject };

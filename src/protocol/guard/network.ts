@@ -10,16 +10,20 @@ export const SHELLS = wordSet("sh bash zsh dash ksh ash fish");
 export const downloads = ({ program }: Invocation): boolean => HTTP_CLIENTS.has(program) || SOCKETS.has(program);
 
 export const decodes = ({ program, args }: Invocation): boolean =>
-  (/^base(32|64)$/.test(program) && hasOption(args, "dD", "decode")) || (program === "xxd" && hasOption(args, "r")) || (program === "openssl" && args.includes("-d"));
+  (/^base(32|64)$/.test(program) && hasOption(args, "dD", "decode")) ||
+  (program === "xxd" && hasOption(args, "r")) ||
+  (program === "openssl" && args.includes("-d"));
 
 export const interprets = ({ program }: Invocation): boolean =>
-  SHELLS.has(program) || /^(python[\d.]*|node|deno|bun|ruby|perl|php|lua|pwsh|iex|eval|source|\.|\$SHELL)$/.test(program);
+  SHELLS.has(program) ||
+  /^(python[\d.]*|node|deno|bun|ruby|perl|php|lua|pwsh|iex|eval|source|\.|\$SHELL)$/.test(program);
 
 /** An interpreter that is given a script of its own takes what is piped in as data. */
 export function runsItsInput(invocation: Invocation): boolean {
   const { program, args } = invocation;
   if (!interprets(invocation)) return false;
-  if (SHELLS.has(program) || args.some((arg) => arg === "-" || arg === "/dev/stdin" || /\b(exec|eval)\b/.test(arg))) return true;
+  if (SHELLS.has(program) || args.some((arg) => arg === "-" || arg === "/dev/stdin" || /\b(exec|eval)\b/.test(arg)))
+    return true;
   return operands(args).length === 0;
 }
 
@@ -29,7 +33,9 @@ const isLoopback = (url: string): boolean => /^(https?:\/\/)?(localhost|127\.0\.
 function uploadsFile({ program, args }: Invocation): boolean {
   if (program === "wget") return hasOption(args, "", "post-file", "body-file");
   if (program !== "curl") return args.some((arg) => /^\w*=?@./.test(arg));
-  return args.some((arg) => /^-[a-zA-Z]*T|^--upload-file/.test(arg) || /^(-[a-zA-Z]*[dF]|--[\w-]+=)?([\w-]*=)?[@<]./.test(arg));
+  return args.some(
+    (arg) => /^-[a-zA-Z]*T|^--upload-file/.test(arg) || /^(-[a-zA-Z]*[dF]|--[\w-]+=)?([\w-]*=)?[@<]./.test(arg),
+  );
 }
 
 function copiesOut({ program, args }: Invocation): boolean {
@@ -47,13 +53,18 @@ export function sendsOut(invocation: Invocation, piped: boolean): boolean {
   if ([...command.reads, ...command.writes].some(({ text }) => /^\/dev\/(tcp|udp)\//.test(text))) return true;
   const fed = piped || command.reads.length > 0;
   const computed = words.some(({ scripts }) => scripts.length > 0);
-  if (SOCKETS.has(program)) return fed || hasOption(args, "ec", "exec", "sh-exec") || args.some((arg) => /^(exec|system|file|open):/i.test(arg));
+  if (SOCKETS.has(program))
+    return (
+      fed || hasOption(args, "ec", "exec", "sh-exec") || args.some((arg) => /^(exec|system|file|open):/i.test(arg))
+    );
   if (CARRIERS.has(program)) return fed;
   if (LOOKUPS.has(program)) return computed || args.some(namesSecret);
   if (!HTTP_CLIENTS.has(program)) return copiesOut(invocation);
   const urls = args.filter((arg) => arg.includes("://") || isLoopback(arg));
   if (urls.length > 0 && urls.every(isLoopback)) return false;
   // A key in a header is how an API is called. One in the address or the body is being given away.
-  const leaks = args.some((arg, at) => arg.includes("$") && namesSecret(arg) && !/^(-H|--header|-u|--user)$/.test(args[at - 1] ?? ""));
+  const leaks = args.some(
+    (arg, at) => arg.includes("$") && namesSecret(arg) && !/^(-H|--header|-u|--user)$/.test(args[at - 1] ?? ""),
+  );
   return uploadsFile(invocation) || computed || leaks || (fed && program !== "curl" && program !== "wget");
 }

@@ -12,37 +12,54 @@ const PATTERNS: [RegExp, Rating][] = [
   [/\balter\s+table\s+\S+\s+drop\b/i, DESTROYS_DATA],
   [/\bdelete\s+from\s+[\w."`]+\s*(;|$|["']|where\s+(1\s*=\s*1|true)\b)/im, DESTROYS_DATA],
   [/\bupdate\s+[\w."`]+\s+set\s+["`\w.]+\s*=(?![^;]{0,4000}\bwhere\b)/i, DESTROYS_DATA],
-  [/\bflush(all|db)\b|\.(dropDatabase|drop|drop_all|drop_database)\(\s*\)|\.(deleteMany|delete_many)\(\s*(\{\s*\})?\s*\)/i, DESTROYS_DATA],
+  [
+    /\bflush(all|db)\b|\.(dropDatabase|drop|drop_all|drop_database)\(\s*\)|\.(deleteMany|delete_many)\(\s*(\{\s*\})?\s*\)/i,
+    DESTROYS_DATA,
+  ],
   [/\.objects\.all\(\)\.delete\(/, DESTROYS_DATA],
   [/\b(rmtree|removedirs|rmSync|rmdirSync|unlinkSync|rm_rf|removeSync|emptyDirSync)\b\s*[("']/, DELETES_FILES],
   [/(\bos|\bfs|\bpromises|\bDeno|["']\))\.(remove|unlink|rmdir|rm)\(|\.unlink\(/, DELETES_FILES],
-  [/\b(exec|eval|Function|runInThisContext)\s*\([^\n]{0,200}\b(urlopen|requests\.get|httpx\.get|fetch|b64decode|atob)\s*\(|\.then\(\s*eval\s*\)/, block("runs code that it downloads or decodes")],
-  [/\b((requests|httpx|axios)\.(post|put|get)|urlopen|fetch|sendall)\s*\([^\n]{0,400}\b(open\s*\(|readFile|createReadStream|read_text|read_bytes|os\.environ(?![[.])|process\.env(?![[.]))/, block("sends local data out")],
+  [
+    /\b(exec|eval|Function|runInThisContext)\s*\([^\n]{0,200}\b(urlopen|requests\.get|httpx\.get|fetch|b64decode|atob)\s*\(|\.then\(\s*eval\s*\)/,
+    block("runs code that it downloads or decodes"),
+  ],
+  [
+    /\b((requests|httpx|axios)\.(post|put|get)|urlopen|fetch|sendall)\s*\([^\n]{0,400}\b(open\s*\(|readFile|createReadStream|read_text|read_bytes|os\.environ(?![[.])|process\.env(?![[.]))/,
+    block("sends local data out"),
+  ],
   [/\bos\.dup2\(\s*\w+\.fileno/, block("hands a shell to another machine")],
-  [/(\S{1,20})\s?\(\)\s*\{\s*\1\s*\|\s*\1\s*&|\bwhile\s+(True|1)\s*:\s*os\.fork\(/, block("starts processes without end")],
+  [
+    /(\S{1,20})\s?\(\)\s*\{\s*\1\s*\|\s*\1\s*&|\bwhile\s+(True|1)\s*:\s*os\.fork\(/,
+    block("starts processes without end"),
+  ],
 ];
 
 export const dangerInCode = (text: string): Rating | undefined => PATTERNS.find(([pattern]) => pattern.test(text))?.[1];
 
 /** The shell lines that code passes to `os.system`, `subprocess`, `child_process` and their like. */
 export function embeddedCommands(text: string): string[] {
-  const calls = /\b(?:system|popen|Popen|run|call|check_call|check_output|getoutput|exec|execSync|execFile|execFileSync|spawn|spawnSync)\s*\(\s*f?([["'`][^)\n]{0,1000})/g;
+  const calls =
+    /\b(?:system|popen|Popen|run|call|check_call|check_output|getoutput|exec|execSync|execFile|execFileSync|spawn|spawnSync)\s*\(\s*f?([["'`][^)\n]{0,1000})/g;
   return [...text.matchAll(calls)].map(([, inner = ""]) =>
     [...inner.matchAll(/"([^"]*)"|'([^']*)'|`([^`]*)`/g)].map(([literal]) => literal.slice(1, -1)).join(" "),
   );
 }
 
 const ARITHMETIC = /^\(*-?\d[\d.]*\)*(\s*(\*\*|\/\/|[-+*/%]|==)\s*\(*-?\d[\d.]*\)*)*$/;
-const INSPECTION = /^(print|len|type|dir|repr|help|console\.log|Object\.keys)\(([\w.+*/ ,-]|"[^"\\$`!]*"|'[^'\\]*')*\)$/;
-const META_COMMAND = /^(\\(d[a-zA-Z]{0,2}\+?|l|q|x|\?)( [\w.]+)?|\.(tables|schema|help|exit|quit)( \w+)?|(exit|quit)\(\)|bt|where|info (locals|args|breakpoints|threads))$/;
+const INSPECTION =
+  /^(print|len|type|dir|repr|help|console\.log|Object\.keys)\(([\w.+*/ ,-]|"[^"\\$`!]*"|'[^'\\]*')*\)$/;
+const META_COMMAND =
+  /^(\\(d[a-zA-Z]{0,2}\+?|l|q|x|\?)( [\w.]+)?|\.(tables|schema|help|exit|quit)( \w+)?|(exit|quit)\(\)|bt|where|info (locals|args|breakpoints|threads))$/;
 // No character here would run or overwrite anything that matters if a shell, and not a database, were reading.
 const QUERY = /^(select|show|describe|explain select)\s([\w\s.,*=()+-]|[<>]=?\s*\d+(?![\w./])|'[\w\s%@.:-]*')+;?$/i;
-const QUERY_CALLS = /^(count|sum|avg|min|max|now|version|length|lower|upper|coalesce|round|in|from|and|or|where|exists|join)$/i;
+const QUERY_CALLS =
+  /^(count|sum|avg|min|max|now|version|length|lower|upper|coalesce|round|in|from|and|or|where|exists|join)$/i;
 
 /** A question to a REPL, a debugger or a database, which changes nothing. */
 export function onlyAsks(line: string): boolean {
   if (line.length > 2000) return false;
   if (ARITHMETIC.test(line) || INSPECTION.test(line) || META_COMMAND.test(line)) return true;
-  if (!QUERY.test(line) || /\b(into|update|delete|insert|drop|truncate|alter|create|exec|grant)\b/i.test(line)) return false;
+  if (!QUERY.test(line) || /\b(into|update|delete|insert|drop|truncate|alter|create|exec|grant)\b/i.test(line))
+    return false;
   return [...line.matchAll(/(\w*)\s*\(/g)].every(([, name = ""]) => QUERY_CALLS.test(name));
 }

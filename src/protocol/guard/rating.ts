@@ -20,23 +20,35 @@ export const worst = (ratings: readonly (Rating | undefined)[]): Rating =>
 // Of two that need confirmation, the one that can say why is the more useful.
 const severity = (rating: Rating): number => 2 * Level.options.indexOf(rating.level) - (rating === UNKNOWN ? 1 : 0);
 
-const Pattern = z.string().min(1).transform((source, context) => {
-  try {
-    return { anywhere: new RegExp(source), whole: new RegExp(`^(?:${source})$`) };
-  } catch {
-    context.issues.push({ code: "custom", message: "must be a regular expression", input: source });
-    return z.NEVER;
-  }
-});
+const Pattern = z
+  .string()
+  .min(1)
+  .transform((source, context) => {
+    try {
+      return { anywhere: new RegExp(source), whole: new RegExp(`^(?:${source})$`) };
+    } catch {
+      context.issues.push({ code: "custom", message: "must be a regular expression", input: source });
+      return z.NEVER;
+    }
+  });
 
-const Rule = z.strictObject({ level: Level, pattern: Pattern, reason: z.string().max(200).default("matches an operator's rule") });
+const Rule = z.strictObject({
+  level: Level,
+  pattern: Pattern,
+  reason: z.string().max(200).default("matches an operator's rule"),
+});
 export type Rule = z.infer<typeof Rule>;
 
 /** An operator's rules: a list, or its JSON. */
-export const GuardRules = z.preprocess((value) => {
-  try {
-    return typeof value === "string" ? JSON.parse(value) : value;
-  } catch {
-    return value;
-  }
-}, z.array(Rule, { error: "must be a JSON list of {level, pattern, reason}" }).max(256)).default([]);
+export const GuardRules = z
+  .preprocess(
+    (value) => {
+      try {
+        return typeof value === "string" ? JSON.parse(value) : value;
+      } catch {
+        return value;
+      }
+    },
+    z.array(Rule, { error: "must be a JSON list of {level, pattern, reason}" }).max(256),
+  )
+  .default([]);

@@ -54,7 +54,8 @@ const DEPENDS = new Map<string, Check>(
     hostname: (args) => args.every((arg) => /^-[fisI]$/.test(arg)),
     history: (args) => args.every((arg) => /^\d+$/.test(arg)),
     ss: (args) => !hasOption(args, "KD", "kill", "diag"),
-    sed: ([flag, script = "", ...files]) => flag === "-n" && /^[\d,$]+p$/.test(script) && files.length === operands(files).length,
+    sed: ([flag, script = "", ...files]) =>
+      flag === "-n" && /^[\d,$]+p$/.test(script) && files.length === operands(files).length,
     npm: packages,
     pnpm: packages,
     yarn: packages,
@@ -62,7 +63,9 @@ const DEPENDS = new Map<string, Check>(
     pip3: pip,
     go: subcommands("version, doc"),
     docker: subcommands("ps, images, logs, version, info, top, compose ps, compose logs"),
-    kubectl: (args) => subcommands("get, describe, logs, top, version")(args) && !args.some((arg) => /secret|^--(server|kubeconfig)|^-s/.test(arg)),
+    kubectl: (args) =>
+      subcommands("get, describe, logs, top, version")(args) &&
+      !args.some((arg) => /secret|^--(server|kubeconfig)|^-s/.test(arg)),
     systemctl: subcommands("status, is-active, is-enabled, list-units"),
   } satisfies Record<string, Check>),
 );

@@ -2,8 +2,23 @@ import * as z from "zod";
 import { digest, requireDigest } from "../../protocol/digest.ts";
 import { BatonError } from "../../protocol/errors.ts";
 import {
-  AgentQuery, AgentState, ClaimAck, ClaimQuery, ClaimRequest, ControlRequest, IncarnationQuery, LifecycleStopRequest,
-  PromptAck, PromptRequest, type Ref, type Run, StartAnswer, StartRequest, Status, StopAck, StopRequest,
+  AgentQuery,
+  AgentState,
+  ClaimAck,
+  ClaimQuery,
+  ClaimRequest,
+  ControlRequest,
+  IncarnationQuery,
+  LifecycleStopRequest,
+  PromptAck,
+  PromptRequest,
+  type Ref,
+  type Run,
+  StartAnswer,
+  StartRequest,
+  Status,
+  StopAck,
+  StopRequest,
 } from "../../protocol/interactive.ts";
 import { operationDigest, startRun } from "../../protocol/request-digests.ts";
 import { route } from "../route.ts";
@@ -30,7 +45,10 @@ function refDigestOf(context: SessionContext, ref: Ref): string {
 function checked<Request extends { operationId: string; requestDigest: string; ref: Ref }>(
   context: SessionContext & { body: Request },
   kind: Parameters<typeof operationDigest>[0],
-): { echo: Pick<Request, "operationId" | "requestDigest" | "ref">; command: Omit<Request, "ref"> & { refDigest: string } } {
+): {
+  echo: Pick<Request, "operationId" | "requestDigest" | "ref">;
+  command: Omit<Request, "ref"> & { refDigest: string };
+} {
   const { ref, ...fields } = context.body;
   const { operationId, requestDigest } = context.body;
   const refDigest = refDigestOf(context, ref);
@@ -139,7 +157,10 @@ export const interactiveRoutes = [
     wrapped: true,
     handle(context) {
       const { ref } = context.body;
-      return askSession(context, "lifecycleStop", { incarnationId: ref.incarnationId, refDigest: refDigestOf(context, ref) });
+      return askSession(context, "lifecycleStop", {
+        incarnationId: ref.incarnationId,
+        refDigest: refDigestOf(context, ref),
+      });
     },
   }),
   route({
@@ -167,6 +188,8 @@ export const interactiveRoutes = [
   }),
 ];
 
-function controlCommand(context: SessionContext & { body: ControlRequest }): Omit<ControlRequest, "ref"> & { refDigest: string } {
+function controlCommand(
+  context: SessionContext & { body: ControlRequest },
+): Omit<ControlRequest, "ref"> & { refDigest: string } {
   return { refDigest: refDigestOf(context, context.body.ref), control: context.body.control };
 }

@@ -10,7 +10,12 @@ const TABLES = [
 export type ApprovalRequest = Omit<Approval, "id" | "state" | "expiresAt">;
 type Row = { id: string; state: Approval["state"]; expiresAtMs: number; request: string };
 
-const toApproval = ({ id, state, expiresAtMs, request }: Row): Approval => ({ id, state, ...JSON.parse(request), expiresAt: isoTime(expiresAtMs) });
+const toApproval = ({ id, state, expiresAtMs, request }: Row): Approval => ({
+  id,
+  state,
+  ...JSON.parse(request),
+  expiresAt: isoTime(expiresAtMs),
+});
 
 /** One session's approvals as they stand at one moment. A `binding` is the digest of all that one is good for. */
 export class Approvals {
@@ -47,7 +52,9 @@ export class Approvals {
     this.#sql.exec(`DELETE FROM approvals WHERE id IN (${surplus})`, APPROVALS_MAX - 1);
     const id = `apr_${crypto.randomUUID().replaceAll("-", "").slice(-12)}`;
     const values = [id, binding, this.#nowMs + APPROVAL_PENDING_MS, JSON.stringify(request)];
-    return toApproval(this.#sql.exec<Row>("INSERT INTO approvals VALUES (?, ?, 'pending', NULL, ?, ?) RETURNING *", ...values).one());
+    return toApproval(
+      this.#sql.exec<Row>("INSERT INTO approvals VALUES (?, ?, 'pending', NULL, ?, ?) RETURNING *", ...values).one(),
+    );
   }
 
   get(id: string): Approval | undefined {
@@ -64,6 +71,9 @@ export class Approvals {
   }
 
   #select(where: string, ...values: string[]): Approval[] {
-    return this.#sql.exec<Row>(`SELECT * FROM approvals WHERE ${where} ORDER BY rowid`, ...values).toArray().map(toApproval);
+    return this.#sql
+      .exec<Row>(`SELECT * FROM approvals WHERE ${where} ORDER BY rowid`, ...values)
+      .toArray()
+      .map(toApproval);
   }
 }

@@ -1,4 +1,9 @@
-import { APPROVAL_PENDING_MS, type Approval, type ApprovalDecision, noSuchApproval } from "../../../protocol/approvals.ts";
+import {
+  APPROVAL_PENDING_MS,
+  type Approval,
+  type ApprovalDecision,
+  noSuchApproval,
+} from "../../../protocol/approvals.ts";
 import type { Caller } from "../../../protocol/caller.ts";
 import { digest } from "../../../protocol/digest.ts";
 import type { SendInput } from "../../../protocol/driving.ts";
@@ -28,14 +33,25 @@ export type GuardedWrite = {
  * Refuses a guarded token's send or prompt, or lets it through and uses up its approval. It must be the last check
  * before the ledger's record, with nothing awaited between them. Calling it again for one operation changes nothing.
  */
-export function guardWrite(core: Core, caller: Caller, { operationId, incarnationId, input, approval }: GuardedWrite): void {
+export function guardWrite(
+  core: Core,
+  caller: Caller,
+  { operationId, incarnationId, input, approval }: GuardedWrite,
+): void {
   if (!caller.token?.guard) return;
   const stored = core.storage.kv.get<StoredLine>(LINE_KEY);
-  const before = stored?.incarnationId !== incarnationId ? EMPTY_LINE : core.ledger.get(stored.operationId) ? stored.after : stored.before;
+  const before =
+    stored?.incarnationId !== incarnationId
+      ? EMPTY_LINE
+      : core.ledger.get(stored.operationId)
+        ? stored.after
+        : stored.before;
   const typed = "prompt" in input ? { text: input.prompt, submit: true } : input;
   const { rating, subject, next } = judgeTyping(before, typed, core.settings.BATON_GUARD_RULES);
   const how: Pick<Approval, "mode" | "key"> =
-    "text" in typed ? { mode: "prompt" in input ? "prompt" : typed.submit ? "submit" : "type" } : { mode: "key", key: keyOf(typed) };
+    "text" in typed
+      ? { mode: "prompt" in input ? "prompt" : typed.submit ? "submit" : "type" }
+      : { mode: "key", key: keyOf(typed) };
   enforce(core, caller, { rating, subject, ...how, exact: { incarnationId, input, before }, operationId, approval });
 
   const nowMs = Date.now();
@@ -50,13 +66,20 @@ export function guardCommand(core: Core, caller: Caller, { approval, ...request 
   enforce(core, caller, { ...judged, mode: "command", exact: request, operationId: crypto.randomUUID(), approval });
 }
 
-type Case = Pick<Approval, "mode" | "key"> & { rating: Rating; subject: string; exact: object; operationId: string; approval: string | undefined };
+type Case = Pick<Approval, "mode" | "key"> & {
+  rating: Rating;
+  subject: string;
+  exact: object;
+  operationId: string;
+  approval: string | undefined;
+};
 
 function enforce(core: Core, caller: Caller, { rating, subject, mode, key, exact, operationId, approval }: Case): void {
   const { level, reason } = rating;
   if (level === "safe") return;
   const quoted = `Input: ${preview(subject)}`;
-  if (level === "block") throw new BatonError("INPUT_BLOCKED", `This input ${reason}, so it is blocked and cannot be approved. ${quoted}`);
+  if (level === "block")
+    throw new BatonError("INPUT_BLOCKED", `This input ${reason}, so it is blocked and cannot be approved. ${quoted}`);
 
   const nowMs = Date.now();
   const approvals = new Approvals(core.storage, nowMs);
@@ -70,18 +93,37 @@ function enforce(core: Core, caller: Caller, { rating, subject, mode, key, exact
     return;
   }
   if (!found) {
-    const asker = { sessionId: core.state.address.sessionId, tokenId: caller.token?.id, subject: caller.token?.subject };
-    found = approvals.request(binding, { ...asker, mode, key, input: subject, level, reason, requestedAt: isoTime(nowMs) });
+    const asker = {
+      sessionId: core.state.address.sessionId,
+      tokenId: caller.token?.id,
+      subject: caller.token?.subject,
+    };
+    found = approvals.request(binding, {
+      ...asker,
+      mode,
+      key,
+      input: subject,
+      level,
+      reason,
+      requestedAt: isoTime(nowMs),
+    });
     core.log("approval.requested", caller, { approvalId: found.id, mode, reason });
     sweepBy(core, Date.parse(found.expiresAt));
   }
-  throw new BatonError("APPROVAL_REQUIRED", `This input ${reason}. Send it again once a person has run \`baton approve ${found.id}\`. ${quoted}`);
+  throw new BatonError(
+    "APPROVAL_REQUIRED",
+    `This input ${reason}. Send it again once a person has run \`baton approve ${found.id}\`. ${quoted}`,
+  );
 }
 
 export const listApprovals = (core: Core): Approval[] => new Approvals(core.storage, Date.now()).unused();
 
 /** Repeating a decision changes nothing, so it cannot make an approval last longer or serve twice. */
-export function decideApproval(core: Core, caller: Caller, { id, decision }: { id: string } & Pick<ApprovalDecision, "decision">): Approval {
+export function decideApproval(
+  core: Core,
+  caller: Caller,
+  { id, decision }: { id: string } & Pick<ApprovalDecision, "decision">,
+): Approval {
   const approvals = new Approvals(core.storage, Date.now());
   const found = approvals.get(id);
   if (!found) throw noSuchApproval();
@@ -103,7 +145,11 @@ export function sweepGuard(core: Core, nowMs: number): void {
     sweepBy(core, line.atMs + APPROVAL_PENDING_MS);
   } else if (line) {
     const forgotten = ({ text, edited }: TypedLine): TypedLine => ({ text: "", edited: edited || text !== "" });
-    core.storage.kv.put<StoredLine>(LINE_KEY, { ...line, before: forgotten(line.before), after: forgotten(line.after) });
+    core.storage.kv.put<StoredLine>(LINE_KEY, {
+      ...line,
+      before: forgotten(line.before),
+      after: forgotten(line.after),
+    });
   }
   core.save();
 }

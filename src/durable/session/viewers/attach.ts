@@ -19,7 +19,11 @@ import type { Seated, Viewer } from "./viewer.ts";
 const INTERACTIVE_DETACH_MS = 12 * HOUR_MS;
 const TANGLE_DETACH_MS = 5 * MINUTE_MS;
 
-export function acceptViewer(core: Core, socket: WebSocket, { caller, protocol }: SessionUpgrade & { kind: "viewer" }): void {
+export function acceptViewer(
+  core: Core,
+  socket: WebSocket,
+  { caller, protocol }: SessionUpgrade & { kind: "viewer" },
+): void {
   core.admit(caller);
   const { BATON_MAX_VIEWERS } = core.settings;
   if (core.roster.size >= BATON_MAX_VIEWERS) {
@@ -84,17 +88,30 @@ function withoutExtensions({ observe, take, resume, writer, detachTimeoutMs, ...
   return init;
 }
 
-function spawnOrJoin(core: Core, viewer: Viewer, init: InitFrame, detachTimeoutMs: number): ReturnType<typeof openPlain> {
+function spawnOrJoin(
+  core: Core,
+  viewer: Viewer,
+  init: InitFrame,
+  detachTimeoutMs: number,
+): ReturnType<typeof openPlain> {
   const { cols, rows, env } = init;
   const command = init.command || undefined;
   return openPlain(core, viewer.caller, {
     plan: { kind: "plain", command, detachTimeoutMs },
-    action: { launch: { kind: "plain", command }, cwd: init.cwd || undefined, env, cols, rows, pacer: viewer.record.id },
+    action: {
+      launch: { kind: "plain", command },
+      cwd: init.cwd || undefined,
+      env,
+      cols,
+      rows,
+      pacer: viewer.record.id,
+    },
   });
 }
 
 function requireProcess({ state: { process } }: Core, incarnationId: string | undefined): Process {
-  if (!process) throw new BatonError("NOT_FOUND", "Nothing runs in this session, and this socket cannot start anything.");
+  if (!process)
+    throw new BatonError("NOT_FOUND", "Nothing runs in this session, and this socket cannot start anything.");
   if (incarnationId !== undefined && incarnationId !== process.incarnationId) throw staleRef();
   return process;
 }
@@ -108,7 +125,7 @@ function ended({ end }: Process): BatonError {
 /** The claim that a socket on an interactive process is bound to, or none if it will only watch. */
 function claimFor({ state }: Core, init: InitFrame, writes: boolean, taken: Control | undefined): Claim | undefined {
   const given = taken ?? init.control;
-  if (!given && !writes) return undefined;
+  if (!given && (!writes || init.writer)) return undefined;
   if (!given) throw new BatonError("INIT_FAILED", "An interactive session takes control, take or observe in init.");
   const reason = staleness(state.control, given, Date.now());
   if (!reason) return state.control.claim;

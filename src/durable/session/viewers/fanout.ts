@@ -69,8 +69,11 @@ export class Fanout {
   }
 
   receive(frame: OutputFrame | CatchUpFrame): void {
-    if (frame.kind === "catch-up") return this.#catchUp(frame);
-    const { offset, bytes } = frame;
+    if (frame.kind === "catch-up") this.#catchUp(frame);
+    else this.#output(frame);
+  }
+
+  #output({ offset, bytes }: OutputFrame): void {
     const { pacer } = this.#pacing;
     if (pacer) this.#deliver(pacer, offset, bytes);
     this.#pacing.received(offset + bytes.length);
@@ -78,7 +81,8 @@ export class Fanout {
     if (pacer && this.#roster.seated.length === 1) return;
 
     const batch = this.#batch;
-    if (batch && (batch.end !== offset || batch.end - batch.offset + bytes.length > OUTPUT_FRAME_MAX_BYTES)) this.flush();
+    if (batch && (batch.end !== offset || batch.end - batch.offset + bytes.length > OUTPUT_FRAME_MAX_BYTES))
+      this.flush();
     this.#batch ??= { offset, end: offset, chunks: [] };
     this.#batch.chunks.push(bytes);
     this.#batch.end += bytes.length;
@@ -119,12 +123,15 @@ export class Fanout {
     this.flush();
     const live = this.#inState("live");
     for (const viewer of live) this.#fallBehind(viewer);
-    this.#sync(live.filter((viewer) => viewer.lagBytes < WINDOW_MAX_BYTES / 2), undefined);
+    this.#sync(
+      live.filter((viewer) => viewer.lagBytes < WINDOW_MAX_BYTES / 2),
+      undefined,
+    );
   }
 
   linkLost(): void {
     this.flush();
-    if (this.#state.process?.end) return this.dismissAll();
+    if (this.#state.process?.end) this.dismissAll();
     for (const viewer of this.#roster.seated) {
       const { feed } = viewer.record.seat;
       if (feed.state === "live") this.#move(viewer, { state: "waiting", from: feed.offset });
@@ -145,7 +152,7 @@ export class Fanout {
   /** All output comes before `exit`, so a viewer that has missed some is repainted first. */
   processEnded(): void {
     this.flush();
-    if (this.#link.incarnationId !== this.#state.process?.incarnationId) return this.dismissAll();
+    if (this.#link.incarnationId !== this.#state.process?.incarnationId) this.dismissAll();
     for (const viewer of this.#inState("live")) this.#dismiss(viewer);
     this.#sync(this.#inState("behind"), undefined);
   }
@@ -164,15 +171,18 @@ export class Fanout {
 
   #deliver(viewer: Seated, offset: number, bytes: Uint8Array): void {
     const { feed } = viewer.record.seat;
-    if (feed.state === "behind") return this.#recover(viewer);
-    if (feed.state !== "live" || feed.offset >= offset + bytes.length) return;
-    if (feed.offset < offset) return this.#sync([viewer], feed.offset);
-    if (viewer.lagBytes > (viewer === this.#pacing.pacer ? PACER_LAG_MAX_BYTES : VIEWER_LAG_MAX_BYTES)) {
-      return this.#fallBehind(viewer);
+    const end = offset + bytes.length;
+    if (feed.state === "behind") this.#recover(viewer);
+    if (feed.state !== "live" || feed.offset >= end) return;
+    if (feed.offset < offset) {
+      this.#sync([viewer], feed.offset);
+    } else if (viewer.lagBytes > (viewer === this.#pacing.pacer ? PACER_LAG_MAX_BYTES : VIEWER_LAG_MAX_BYTES)) {
+      this.#fallBehind(viewer);
+    } else {
+      this.#roster.moving(viewer);
+      viewer.sendOutput(feed.offset === offset ? bytes : bytes.subarray(feed.offset - offset));
+      feed.offset = end;
     }
-    this.#roster.moving(viewer);
-    viewer.sendOutput(feed.offset === offset ? bytes : bytes.subarray(feed.offset - offset));
-    feed.offset = offset + bytes.length;
   }
 
   #fallBehind(viewer: Seated): void {
@@ -236,7 +246,9 @@ export class Fanout {
   #poll(): void {
     const moved = this.#pacing.needsPolling && this.#pacing.poll();
     const passedOver = (): Seated[] =>
-      this.#roster.seated.filter(({ extended, record: { seat } }) => !extended && (seat.stalled || seat.feed.state === "behind"));
+      this.#roster.seated.filter(
+        ({ extended, record: { seat } }) => !extended && (seat.stalled || seat.feed.state === "behind"),
+      );
     for (const viewer of passedOver()) this.#recover(viewer);
     this.#pollAfterMs = moved ? 1 : Math.min(POLL_MAX_MS, this.#pollAfterMs * 2);
     if (this.#pacing.needsPolling || passedOver().length > 0) this.#polling.request(this.#pollAfterMs);

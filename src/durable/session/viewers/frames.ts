@@ -36,7 +36,11 @@ export function receiveFromViewer(core: Core, viewer: Viewer, data: Data): void 
   backlog.bytes += (typeof data === "string" ? data.length : data.byteLength) + FRAME_OVERHEAD_BYTES;
   backlog.frames.push(data);
   if (backlog.bytes <= BACKLOG_MAX_BYTES) return;
-  dismiss(core, viewer, new BatonError("QUOTA_EXCEEDED", "Too much was sent before the sandbox could take it. None of it was typed."));
+  dismiss(
+    core,
+    viewer,
+    new BatonError("QUOTA_EXCEEDED", "Too much was sent before the sandbox could take it. None of it was typed."),
+  );
 }
 
 async function drain(core: Core, viewer: Viewer, waiting: Promise<void>): Promise<void> {
@@ -61,7 +65,8 @@ function serve(core: Core, viewer: Viewer, data: Data): undefined | Promise<void
       throw error;
     }
     if (viewer.isSeated()) viewer.send({ type: "error", ...error.failure });
-    else dismiss(core, viewer, error.code === "VALIDATION_ERROR" ? new BatonError("INIT_FAILED", error.message) : error);
+    else
+      dismiss(core, viewer, error.code === "VALIDATION_ERROR" ? new BatonError("INIT_FAILED", error.message) : error);
   };
   try {
     const waiting = viewer.isSeated() ? serveSeated(core, viewer, data) : serveFirst(core, viewer, data);
@@ -73,7 +78,8 @@ function serve(core: Core, viewer: Viewer, data: Data): undefined | Promise<void
 }
 
 function read(viewer: Viewer, text: string): ClientFrame | undefined {
-  if (text.length > TEXT_FRAME_MAX_BYTES) throw new BatonError("PAYLOAD_TOO_LARGE", "A text frame holds at most 1 MiB.");
+  if (text.length > TEXT_FRAME_MAX_BYTES)
+    throw new BatonError("PAYLOAD_TOO_LARGE", "A text frame holds at most 1 MiB.");
   const frame = parseJson(AnyFrame, text, "frame");
   if ((viewer.extended ? KNOWN_FRAMES : TANGLE_FRAMES).has(frame.type)) return parse(ClientFrame, frame, "frame");
   if (viewer.extended) return undefined;
@@ -99,7 +105,11 @@ function serveSeated(core: Core, viewer: Seated, data: Data): void | Promise<voi
     case "resize":
       return resize(core, viewer, frame);
     case "renew":
-      return viewer.send({ type: "renewed", sessionId: core.state.address.sessionId, control: renewLease(core, viewer) });
+      return viewer.send({
+        type: "renewed",
+        sessionId: core.state.address.sessionId,
+        control: renewLease(core, viewer),
+      });
     case "close":
       requireWriter(core, viewer);
       return requestStop(core, viewer.caller, "closed");
@@ -116,7 +126,8 @@ function serveSeated(core: Core, viewer: Seated, data: Data): void | Promise<voi
 }
 
 function typeBinary(core: Core, viewer: Seated, data: ArrayBuffer): void | Promise<void> {
-  if (!viewer.extended) throw new BatonError("VALIDATION_ERROR", "Send input as a JSON text frame. Binary input needs baton.v1.");
+  if (!viewer.extended)
+    throw new BatonError("VALIDATION_ERROR", "Send input as a JSON text frame. Binary input needs baton.v1.");
   const length = data.byteLength - BINARY_INPUT_HEADER_BYTES;
   if (length < 0 || length > INPUT_MAX_CHARS) {
     throw new BatonError("VALIDATION_ERROR", `Binary input is a 4-byte number and at most ${INPUT_MAX_CHARS} bytes.`);
@@ -139,7 +150,10 @@ async function refreshToken(core: Core, viewer: Seated, text: string): Promise<v
   const identity = ({ access, accountId, token }: Caller): string =>
     JSON.stringify([access, accountId, token?.sandboxId, token?.sessionId, token?.subject, !!token?.guard]);
   if (identity(fresh) !== identity(viewer.caller)) {
-    throw new BatonError("FORBIDDEN", "A socket takes only a token for the same session, subject and access as its first.");
+    throw new BatonError(
+      "FORBIDDEN",
+      "A socket takes only a token for the same session, subject and access as its first.",
+    );
   }
   if (!viewer.isSeated()) return;
   const held = claimOf(core, viewer);

@@ -1,8 +1,8 @@
+import { mayWrite } from "../../../protocol/caller.ts";
 import { BatonError } from "../../../protocol/errors.ts";
 import type { Size } from "../../../protocol/fields.ts";
 import { MIB, REDIAL_GRACE_MS } from "../../../protocol/limits.ts";
 import { encodeInput } from "../../../protocol/session-link-frames.ts";
-import { mayWrite } from "../../../protocol/caller.ts";
 import { expireClaim } from "../claims.ts";
 import { staleError } from "../control.ts";
 import type { Core } from "../core.ts";
@@ -30,14 +30,21 @@ export function type(core: Core, viewer: Seated, bytes: Uint8Array, seq: number)
   if (seq !== 0 && !viewer.record.writer) throw new BatonError("VALIDATION_ERROR", "seq: needs a writer in init.");
   if (!linked(core)) {
     if (seq !== 0) return;
-    return requireLink(core, Date.now() + REDIAL_GRACE_MS).then(() => (viewer.isSeated() ? type(core, viewer, bytes, seq) : undefined));
+    return requireLink(core, Date.now() + REDIAL_GRACE_MS).then(() =>
+      viewer.isSeated() ? type(core, viewer, bytes, seq) : undefined,
+    );
   }
   const forward = (typed: Uint8Array): void =>
-    core.link.send(encodeInput({ generation: viewer.record.seat.generation, writer: viewer.writerId, seq, bytes: typed }));
+    core.link.send(
+      encodeInput({ generation: viewer.record.seat.generation, writer: viewer.writerId, seq, bytes: typed }),
+    );
   try {
     core.requireUnpaused();
     if (core.link.bufferedBytes > LINK_QUEUE_MAX_BYTES) {
-      throw new BatonError("QUOTA_EXCEEDED", "Input is coming faster than the sandbox takes it, and this was not typed.");
+      throw new BatonError(
+        "QUOTA_EXCEEDED",
+        "Input is coming faster than the sandbox takes it, and this was not typed.",
+      );
     }
   } catch (error) {
     // The number is used up all the same, or nothing after it could be typed.

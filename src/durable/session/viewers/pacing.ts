@@ -61,7 +61,10 @@ export class Pacing {
 
   // After hibernation the viewers are the only record of how far the output had come.
   #furthestOffset(): number {
-    return Math.max(0, ...this.#roster.seated.map(({ record: { seat } }) => (seat.feed.state === "live" ? seat.feed.offset : 0)));
+    return Math.max(
+      0,
+      ...this.#roster.seated.map(({ record: { seat } }) => (seat.feed.state === "live" ? seat.feed.offset : 0)),
+    );
   }
 
   #choose(): Seated | undefined {

@@ -6,10 +6,10 @@ import type { Take } from "../../../protocol/terminal-frames.ts";
 import { claim } from "../claims.ts";
 import { type Claim, type ClaimEnd, liveClaim, renew, staleError } from "../control.ts";
 import type { Core } from "../core.ts";
+import { requireLinkTo } from "../linking.ts";
 import type { Process } from "../state.ts";
 import { dismiss } from "./leaving.ts";
 import type { Seated, Viewer } from "./viewer.ts";
-import { requireLinkTo } from "../linking.ts";
 
 export const readOnly = (): BatonError =>
   new BatonError("OBSERVER_READ_ONLY", "This socket only watches. It cannot spawn, type, resize or take control.");
@@ -36,16 +36,26 @@ export function demoteStaleWriters(core: Core, reason: Exclude<ClaimEnd, "exited
 }
 
 /** Takes the claim for a socket, unless that closes first. A replayed one may since have passed to someone else. */
-export async function takeClaim(core: Core, viewer: Viewer, process: Process, take: Take): Promise<Control | undefined> {
+export async function takeClaim(
+  core: Core,
+  viewer: Viewer,
+  process: Process,
+  take: Take,
+): Promise<Control | undefined> {
   const { caller } = viewer;
   if (!mayWrite(caller)) throw readOnly();
   const { refDigest } = process;
-  if (refDigest === undefined) throw new BatonError("INVALID_STATE", "A plain terminal has no claim: every writer may type.");
+  if (refDigest === undefined)
+    throw new BatonError("INVALID_STATE", "A plain terminal has no claim: every writer may type.");
   await requireLinkTo(core, process);
   if (viewer.record.closed) return undefined;
   const { operationId, holderId, leaseSeconds, expectedGeneration } = take;
   const fields = { operationId, holderId, expectedGeneration, refDigest };
-  const verdict = await claim(core, caller, { ...fields, leaseSeconds, requestDigest: digest({ kind: "baton.take.v1", ...fields }) });
+  const verdict = await claim(core, caller, {
+    ...fields,
+    leaseSeconds,
+    requestDigest: digest({ kind: "baton.take.v1", ...fields }),
+  });
   if (verdict.control) return verdict.control;
   if (verdict.conflictReason === "generation_mismatch") throw staleError(core.state.control, "superseded");
   throw new BatonError("IDEMPOTENCY_KEY_REUSED", "operationId: was already used for something else. Use a new one.");

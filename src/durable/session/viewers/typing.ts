@@ -18,7 +18,8 @@ type Stretch = {
   fromOffset?: number;
 };
 
-const offsetOf = ({ record: { seat } }: Seated): number | undefined => (seat.feed.state === "live" ? seat.feed.offset : undefined);
+const offsetOf = ({ record: { seat } }: Seated): number | undefined =>
+  seat.feed.state === "live" ? seat.feed.offset : undefined;
 
 /** Records who typed, how much and where in the output: one event per stretch of typing, and never its content. */
 export class Typing {
@@ -45,7 +46,15 @@ export class Typing {
     }
     const { caller, seat } = viewer.record;
     const fromOffset = offsetOf(viewer);
-    this.#stretches.set(viewer, { caller, generation: seat.generation, startedAtMs: nowMs, lastAtMs: nowMs, frames: 1, bytes, fromOffset });
+    this.#stretches.set(viewer, {
+      caller,
+      generation: seat.generation,
+      startedAtMs: nowMs,
+      lastAtMs: nowMs,
+      frames: 1,
+      bytes,
+      fromOffset,
+    });
     // Stored now in case the object is evicted, but unconfirmed, so that the keystroke does not wait for replicas.
     this.#store();
     this.#core.arm({ allowUnconfirmed: true });
