@@ -50,7 +50,7 @@ async function drain(core: Core, viewer: Viewer, waiting: Promise<void>): Promis
     await waiting;
     for (const data of backlog.frames) {
       const next = viewer.record.closed ? undefined : serve(core, viewer, data);
-      if (next) await next;
+      if (next !== undefined) await next;
     }
   } finally {
     viewer.backlog = undefined;
@@ -70,7 +70,7 @@ function serve(core: Core, viewer: Viewer, data: Data): undefined | Promise<void
   };
   try {
     const waiting = viewer.isSeated() ? serveSeated(core, viewer, data) : serveFirst(core, viewer, data);
-    return waiting ? waiting.catch(refuse) : undefined;
+    return waiting instanceof Promise ? waiting.catch(refuse) : undefined;
   } catch (error) {
     refuse(error);
     return undefined;
