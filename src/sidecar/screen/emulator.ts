@@ -3,6 +3,7 @@ import type { ITerminalAddon, IUnicodeVersionProvider, Terminal } from "@xterm/h
 import headless from "@xterm/headless";
 import type { Size } from "../../protocol/fields.ts";
 import { MIB } from "../../protocol/limits.ts";
+import { mendEraseAbove } from "../../protocol/xterm-mend.ts";
 import { Extras } from "./extras.ts";
 import { type Core, coreOf, type Link } from "./xterm-internals.ts";
 
@@ -75,18 +76,6 @@ export class Emulator {
     terminal.options.scrollback = scrollbackFor(cols);
     // The character before the cursor may no longer be the last one printed.
     this.core._inputHandler._parser.precedingJoinState = 0;
-  }
-}
-
-/** xterm 6.0 throws on erasing up to its very last cell, so that is turned into erasing everything. */
-export function mendEraseAbove(terminal: Terminal): void {
-  const core = coreOf(terminal);
-  for (const prefix of ["", "?"]) {
-    core._inputHandler.registerCsiHandler({ prefix, final: "J" }, ({ params }) => {
-      const { x, y, lines } = core.buffers.active;
-      if (params[0] === 1 && x + 1 >= terminal.cols && y + 1 >= lines.length) params[0] = 2;
-      return false;
-    });
   }
 }
 

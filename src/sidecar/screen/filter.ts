@@ -4,6 +4,7 @@ import { characterBoundary } from "../../protocol/utf8.ts";
 import { BEL, byteTable, C1_LEAD, CAN, DEL, ENQ, ESC, isC1, ST, SUB } from "./ascii.ts";
 import { classify } from "./classify.ts";
 import { CONTROL_SEQUENCE_MAX_BYTES, scanText } from "./scan.ts";
+import { OPENS_STRING } from "./sequences.ts";
 
 /** A longer OSC, DCS or APC string is dropped whole. */
 export const STRING_MAX_BYTES = MIB;
@@ -16,7 +17,6 @@ export type FilterSink = {
 };
 
 const ENDS_STRING = byteTable((byte) => byte < 0x20 || byte === DEL || byte === C1_LEAD);
-const OPENS_STRING = byteTable((byte) => "]PX^_".includes(String.fromCharCode(byte)));
 
 type State = "text" | "escape" | "intermediate" | "csi" | "string" | "string-escape";
 

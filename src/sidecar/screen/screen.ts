@@ -6,7 +6,7 @@ import { Filter, STRING_MAX_BYTES } from "./filter.ts";
 import { Follower } from "./follower.ts";
 import { repaint } from "./repaint.ts";
 import { Ring } from "./ring.ts";
-import { type ScreenView, type Span, spansOf, viewOf } from "./view.ts";
+import { type Rows, rowsOf, type ScreenView, type Span, spansOf, viewOf } from "./view.ts";
 
 export type { ScreenView, Span } from "./view.ts";
 
@@ -41,6 +41,7 @@ export class Screen {
   readonly #filter: Filter;
   readonly #follower: Follower;
   readonly #listeners = new Set<() => void>();
+  readonly #resizeListeners = new Set<(size: Size) => void>();
   readonly #quiet = setTimeout(() => this.#work(this.end), QUIET_MS).unref();
   #partialCharacter: NodeJS.Timeout | undefined;
   #turn: NodeJS.Immediate | undefined;
@@ -78,6 +79,11 @@ export class Screen {
     return () => this.#listeners.delete(listener);
   }
 
+  onResize(listener: (size: Size) => void): () => void {
+    this.#resizeListeners.add(listener);
+    return () => this.#resizeListeners.delete(listener);
+  }
+
   write(bytes: Uint8Array): void {
     for (let at = 0; at < bytes.length; at += WRITE_MAX_BYTES) {
       const before = this.end;
@@ -111,6 +117,7 @@ export class Screen {
     this.#catchUp();
     this.#follower.emulator.resize(fitted);
     this.#size = fitted;
+    for (const listener of this.#resizeListeners) listener(fitted);
     return fitted;
   }
 
@@ -121,9 +128,15 @@ export class Screen {
     return { ...this.#size, offset, bytes: repaint(emulator, CATCH_UP_MAX_BYTES - (this.end - offset)) };
   }
 
-  view(): ScreenView {
+  /** `offset` is how much of the output it shows. */
+  view(): ScreenView & { offset: number } {
     this.#catchUp();
-    return viewOf(this.#follower.emulator, this.#size);
+    return { ...viewOf(this.#follower.emulator, this.#size), offset: this.#follower.offset };
+  }
+
+  /** The end of the scrollback, as it was at the last `view`. */
+  rowsAbove(count: number): Rows {
+    return rowsOf(this.#follower.emulator, -count, 0);
   }
 
   /** A visible row, with its attributes. */

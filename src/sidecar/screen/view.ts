@@ -3,25 +3,29 @@ import type { Emulator } from "./emulator.ts";
 import { cellPen, cellText, cellWidth } from "./paint-line.ts";
 import { BG, COLOR, FG } from "./xterm-internals.ts";
 
-export type ScreenView = Size & {
-  /** The visible rows, without trailing blanks. */
+export type Rows = {
+  /** Without trailing blanks. */
   lines: string[];
   /** Whether each row continues the one above it. */
   wrapped: boolean[];
-  /** Counted from 0. */
-  cursor: { x: number; y: number; visible: boolean };
-  title: string;
-  modes: {
-    bracketedPaste: boolean;
-    alternateScreen: boolean;
-    applicationCursorKeys: boolean;
-    synchronizedOutput: boolean;
-    mouse: boolean;
-    focusEvents: boolean;
-    /** The flags of the kitty keyboard protocol; 0 when it is off. */
-    kittyKeyboard: number;
-  };
 };
+
+export type ScreenView = Size &
+  Rows & {
+    /** Counted from 0. */
+    cursor: { x: number; y: number; visible: boolean };
+    title: string;
+    modes: {
+      bracketedPaste: boolean;
+      alternateScreen: boolean;
+      applicationCursorKeys: boolean;
+      synchronizedOutput: boolean;
+      mouse: boolean;
+      focusEvents: boolean;
+      /** The flags of the kitty keyboard protocol; 0 when it is off. */
+      kittyKeyboard: number;
+    };
+  };
 
 /** The default colour, a palette index, or `#rrggbb`. */
 export type Color = undefined | number | string;
@@ -38,14 +42,24 @@ export type Span = {
   bg: Color;
 };
 
-export function viewOf({ terminal, core, extras }: Emulator, size: Size): ScreenView {
-  const { modes } = terminal;
+/** Row 0 is the top of the screen, and the scrollback is above it. */
+export function rowsOf({ terminal }: Emulator, from: number, to: number): Rows {
   const buffer = terminal.buffer.active;
-  const rows = Array.from({ length: size.rows }, (_, y) => buffer.getLine(buffer.baseY + y));
+  const first = Math.max(0, buffer.baseY + from);
+  const rows = Array.from({ length: buffer.baseY + to - first }, (_, y) => buffer.getLine(first + y));
   return {
-    ...size,
     lines: rows.map((row) => row?.translateToString(true, 0, terminal.cols).trimEnd() ?? ""),
     wrapped: rows.map((row) => row?.isWrapped ?? false),
+  };
+}
+
+export function viewOf(emulator: Emulator, size: Size): ScreenView {
+  const { terminal, core, extras } = emulator;
+  const { modes } = terminal;
+  const buffer = terminal.buffer.active;
+  return {
+    ...size,
+    ...rowsOf(emulator, 0, size.rows),
     cursor: {
       x: Math.min(buffer.cursorX, size.cols - 1),
       y: buffer.cursorY,

@@ -54,10 +54,7 @@ export type Core = {
     onColor(listener: (requests: ColorRequest[]) => void): void;
     setTitle(title: string): boolean;
     setIconName(name: string): boolean;
-    registerCsiHandler(
-      id: { prefix?: string; final: string },
-      handler: (params: { params: Int32Array }) => boolean,
-    ): void;
+    registerCsiHandler(id: { final: string }, handler: (params: { params: Int32Array }) => boolean): void;
     _curAttrData: Pen;
     _windowTitle: string;
     _iconName: string;

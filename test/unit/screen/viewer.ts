@@ -1,7 +1,7 @@
 import unicode11 from "@xterm/addon-unicode11";
 import headless, { type Terminal } from "@xterm/headless";
 import type { Size } from "../../../src/protocol/fields.ts";
-import { mendEraseAbove } from "../../../src/sidecar/screen/emulator.ts";
+import { mendEraseAbove } from "../../../src/protocol/xterm-mend.ts";
 import { Extras } from "../../../src/sidecar/screen/extras.ts";
 import { Screen } from "../../../src/sidecar/screen/screen.ts";
 import { type Core, coreOf, type Grid } from "../../../src/sidecar/screen/xterm-internals.ts";
