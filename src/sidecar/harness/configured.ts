@@ -1,12 +1,12 @@
 import type { Harness } from "../../protocol/profile.ts";
-import type { Entry, Setting } from "./config-file.ts";
 import type { HarnessDefinition } from "./definition.ts";
 import { markedBox } from "./drive/input-box.ts";
+import type { Entry, Setting } from "./entry.ts";
 import { pointer } from "./profile/leaves.ts";
 import type { Plan } from "./profile/plan.ts";
 import { takeInstructions, takeModel, takeSystemPrompt } from "./profile/settings.ts";
 
-const MECHANISM = "harnesses.toml";
+const MECHANISM = "sidecar.toml";
 
 /** Whether a program could take the value for a flag, or for a subcommand where it is the first argument. */
 function isAmbiguous(args: string[], value: string): boolean {

@@ -45,6 +45,8 @@ export interface DrivenTerminal {
   /** The name of the foreground process. */
   foregroundName(): string;
   screen: ScreenReader;
+  /** Queues a turn that no fence refuses, for a first prompt that is typed. `drive` may call it at once. */
+  turn(work: (turn: Turn) => Promise<void>): Promise<void>;
 }
 
 /** Sole use of a terminal's input. */
@@ -57,8 +59,6 @@ export interface Turn {
 
 /** Knows how to talk to one running program. Its errors are `BatonError`s, and a refusal means that it wrote nothing. */
 export interface Driver {
-  /** If present, it is the terminal's first turn, and no fence aborts it. */
-  readonly opening?: (turn: Turn) => Promise<void>;
   prompt(text: string, deadlineMs: number, turn: Turn): Promise<void>;
   clearDraft(turn: Turn): Promise<void>;
   /** Every chunk of output, after the screen was given it. */

@@ -6,11 +6,11 @@ import { KIB } from "../../protocol/limits.ts";
 import type { Harness } from "../../protocol/profile.ts";
 import type { AxisResult } from "../../protocol/receipt.ts";
 import type { Backend } from "../../protocol/sandbox-link.ts";
-import { readEntries } from "./config-file.ts";
 import type { AcpLaunch, Command, Launch, LaunchRequest, Variables } from "./contracts.ts";
 import type { HarnessDefinition } from "./definition.ts";
 import { TerminalDriver } from "./drive/driver.ts";
 import { promptText } from "./drive/prompt-text.ts";
+import type { Entries } from "./entry.ts";
 import { findExecutable, type Spawner, Versions } from "./executables.ts";
 import { planInlineFiles } from "./profile/inline-files.ts";
 import { profileLeaves } from "./profile/leaves.ts";
@@ -27,7 +27,7 @@ export interface HarnessOptions {
   launcher: Spawner;
   /** Folders that a profile may not write to, beside the state folder. */
   hiddenDirs?: readonly string[] | undefined;
-  configPath?: string | undefined;
+  entries?: Entries | undefined;
 }
 
 type ProfileRequest = Pick<LaunchRequest, "profile" | "cwd" | "env">;
@@ -61,10 +61,7 @@ export class Harnesses {
   }
 
   static async load(options: HarnessOptions): Promise<Harnesses> {
-    const { stateDir, configPath, launcher } = options;
-    const entries = await readEntries(configPath ?? join(stateDir, "harnesses.toml"), {
-      required: Boolean(configPath),
-    });
+    const { stateDir, launcher, entries = {} } = options;
     // A sidecar that was killed leaves its launches' files behind.
     await rm(join(stateDir, LAUNCHES), { recursive: true, force: true });
     return new Harnesses(options, harnessTable(launcher.environment, entries));
@@ -128,7 +125,7 @@ export class Harnesses {
     const name = commandName(definition, mode);
     if (!definition || name === undefined) {
       const what = definition ? MODE_NAMES[mode] : "entry";
-      throw new BatonError("UNSUPPORTED", `${harness} has no ${what} on this sidecar. Add one to its harnesses.toml.`);
+      throw new BatonError("UNSUPPORTED", `${harness} has no ${what} on this sidecar. Add one to its sidecar.toml.`);
     }
     const file = findExecutable(name, env);
     if (!file) throw new BatonError("UNSUPPORTED", `${harness} cannot run here: ${name} was not found. Install it.`);

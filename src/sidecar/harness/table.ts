@@ -5,12 +5,12 @@ import { claudeCode } from "./agents/claude-code.ts";
 import { codex } from "./agents/codex.ts";
 import { gemini } from "./agents/gemini.ts";
 import { opencode } from "./agents/opencode.ts";
-import type { Entries } from "./config-file.ts";
 import { configured } from "./configured.ts";
 import type { Variables } from "./contracts.ts";
 import type { HarnessDefinition } from "./definition.ts";
 import { longestLineBytes } from "./drive/prompt-text.ts";
 import { CANONICAL_LINE_MAX_BYTES } from "./drive/tty.ts";
+import type { Entries } from "./entry.ts";
 import { loginShell } from "./shell.ts";
 
 export type HarnessTable = Partial<Record<Harness, HarnessDefinition>>;

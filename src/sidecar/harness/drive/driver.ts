@@ -18,7 +18,7 @@ const SETTLE_MAX_MS = 1500;
 const DRAIN_MAX_MS = 6000;
 /** A program this young may still be starting, and may discard what is typed ahead. */
 const STARTUP_MS = 5000;
-const OPENING_MAX_MS = 60_000;
+const OPENING_MAX_MS = 20_000;
 const AGENT_REACTS_MS = 3000;
 const SUBMIT_MAX_MS = 4000;
 const OWN_WORDS_CHARS = 8;
@@ -40,12 +40,13 @@ const clearBox = (count: number): string => "\x0b\x15\x7f\x1b[3~".repeat(count);
 const refusal = (reason: string): BatonError => new BatonError("NOT_ACCEPTING_INPUT", reason);
 
 export class TerminalDriver implements Driver {
-  readonly opening?: (turn: Turn) => Promise<void>;
   readonly #terminal: DrivenTerminal;
   readonly #isAgent: boolean;
   readonly #knowsBox: boolean;
   readonly #observer: Observer;
   readonly #watch: StateWatch;
+  /** A first prompt that could not be typed yet, as when the shell opened on a question. */
+  #heldPrompt: string | undefined;
   #readyJobId: string | undefined;
 
   constructor(terminal: DrivenTerminal, options: DriveOptions, onState: (state: AgentState) => void) {
@@ -53,9 +54,12 @@ export class TerminalDriver implements Driver {
     this.#isAgent = options.rules !== undefined;
     this.#knowsBox = options.rules?.inputBox !== undefined;
     this.#observer = new Observer(terminal, options.rules, options.promptInArgs);
-    this.#watch = new StateWatch(this.#observer, onState);
-    const { typedPrompt } = options;
-    if (typedPrompt) this.opening = (turn) => this.prompt(typedPrompt, OPENING_MAX_MS, turn);
+    this.#watch = new StateWatch(this.#observer, onState, (sight) => {
+      if (this.#heldPrompt && this.#obstacle(sight) === undefined) this.#open(this.#heldPrompt);
+    });
+    if (options.typedPrompt) this.#open(options.typedPrompt);
+    // Until a program first draws, nothing else would look.
+    this.#watch.poke();
   }
 
   sawOutput(bytes: Uint8Array): void {
@@ -73,6 +77,11 @@ export class TerminalDriver implements Driver {
 
   async prompt(raw: string, deadlineMs: number, turn: Turn): Promise<void> {
     const text = promptText(raw, "prompt", "NOT_ACCEPTING_INPUT");
+    if (this.#heldPrompt) {
+      throw refusal(
+        this.#obstacle(this.#observer.look()) ?? "The first prompt is still waiting to be typed. Try again later.",
+      );
+    }
     const sight = await this.#ready(deadlineMs, turn.signal);
     await this.#requireFit(text, sight);
     turn.signal.throwIfAborted();
@@ -98,6 +107,16 @@ export class TerminalDriver implements Driver {
       if (sight.reader === "tui") await this.#quiet(SETTLE_MS, turn.signal);
       sight = this.#observer.look();
     }
+  }
+
+  /** Nobody is there to retry a first prompt. It gives up its turn meanwhile, so that someone can answer. */
+  #open(text: string): void {
+    this.#heldPrompt = undefined;
+    const work = (turn: Turn): Promise<void> =>
+      this.prompt(text, OPENING_MAX_MS, turn).catch((error: unknown) => {
+        if (error instanceof BatonError && error.code === "NOT_ACCEPTING_INPUT") this.#heldPrompt = text;
+      });
+    this.#terminal.turn(work).catch(() => undefined);
   }
 
   async #pasteAndEnter(text: string, before: Sight, turn: Turn): Promise<void> {

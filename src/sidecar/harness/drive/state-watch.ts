@@ -1,5 +1,5 @@
 import type { AgentState } from "../../../protocol/interactive.ts";
-import type { Observer } from "./observer.ts";
+import type { Observer, Sight } from "./observer.ts";
 
 const LOOK_EVERY_MS = 100;
 
@@ -7,13 +7,15 @@ const LOOK_EVERY_MS = 100;
 export class StateWatch {
   readonly #observer: Observer;
   readonly #onState: (state: AgentState) => void;
+  readonly #onSight: (sight: Sight) => void;
   #reported: AgentState = { state: "unknown" };
   #timer: NodeJS.Timeout | undefined;
   #lastSeen: AgentState["state"] = "unknown";
   #workingUntilMs = 0;
   #disposed = false;
 
-  constructor(observer: Observer, onState: (state: AgentState) => void) {
+  constructor(observer: Observer, onState: (state: AgentState) => void, onSight: (sight: Sight) => void) {
+    this.#onSight = onSight;
     this.#observer = observer;
     this.#onState = onState;
   }
@@ -48,6 +50,7 @@ export class StateWatch {
     this.#lastSeen = seen.state;
     if (!confirmed || performance.now() < this.#workingUntilMs) this.poke();
     else this.#report(seen);
+    this.#onSight(sight);
   }
 
   #report(state: AgentState): void {

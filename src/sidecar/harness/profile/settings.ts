@@ -78,10 +78,11 @@ export interface Rule {
 /** The profile's permissions, and its switched-off tools as denials. The caller accounts for those that it applies. */
 export function openRules(plan: Plan): Rule[] {
   const { permissions = {}, tools = {} } = plan.profile;
-  const candidates = Object.entries(permissions).flatMap(([tool, value]) =>
-    typeof value === "object" && value !== null && !Array.isArray(value)
-      ? Object.entries(value).map(([pattern, decision]) => ({ tool, pattern, decision }))
-      : [{ tool, decision: value }],
+  const candidates = Object.entries(permissions).flatMap(
+    ([tool, value]): { tool: string; pattern?: string; decision: unknown }[] =>
+      typeof value === "object" && value !== null && !Array.isArray(value)
+        ? Object.entries(value).map(([pattern, decision]) => ({ tool, pattern, decision }))
+        : [{ tool, decision: value }],
   );
   const rules = candidates.flatMap(({ decision, ...rule }): Rule[] => {
     const path = pointer("/permissions", ...Object.values(rule));

@@ -1,9 +1,5 @@
-import { readFile } from "node:fs/promises";
-import { parse as parseToml, TomlError } from "smol-toml";
 import * as z from "zod";
-import { BatonError } from "../../protocol/errors.ts";
 import { Environment, SystemText } from "../../protocol/fields.ts";
-import { parse } from "../../protocol/parse.ts";
 import { Effort, Harness } from "../../protocol/profile.ts";
 
 const Arguments = z.array(SystemText);
@@ -51,19 +47,6 @@ const Entry = z
   });
 export type Entry = z.infer<typeof Entry>;
 
-const ConfigFile = z.strictObject({ version: z.literal(1), harness: z.partialRecord(Harness, Entry).default({}) });
-export type Entries = z.infer<typeof ConfigFile>["harness"];
-
-/** Reads the operator's harnesses.toml. Only the default one may be missing. */
-export async function readEntries(path: string, { required }: { required: boolean }): Promise<Entries> {
-  try {
-    const text = new TextDecoder("utf-8", { fatal: true }).decode(await readFile(path));
-    return parse(ConfigFile, parseToml(text), "top level").harness;
-  } catch (error) {
-    if (!required && (error as NodeJS.ErrnoException).code === "ENOENT") return {};
-    // The library's message goes on to quote the file, which may hold a key.
-    const [cause] = (error as Error).message.split("\n");
-    const line = error instanceof TomlError ? `, line ${error.line}` : "";
-    throw new BatonError("VALIDATION_ERROR", `${path}${line}: ${cause}`);
-  }
-}
+/** The `harness` table of the operator's config file. */
+export const Entries = z.partialRecord(Harness, Entry);
+export type Entries = z.infer<typeof Entries>;
