@@ -6,7 +6,6 @@ import type { Screen } from "./screen/index.ts";
 // What the sidecar's core offers to its agents, its HTTP app and its headless runs.
 
 export type ExitCause = Omit<Exit, "reason">;
-export type Unsubscribe = () => void;
 
 export type ChildSpec = {
   /** Looked up on the child's `PATH` unless it holds a slash. */
@@ -55,53 +54,16 @@ export interface Launcher {
   spawn(spec: ChildSpec & { continuesWork?: boolean }): Promise<PipedChild>;
 }
 
-/** The sole use of a terminal's input. Answers to the program's queries still pass between writes. */
-export interface Turn {
-  /** Aborts with a `BatonError`: on exit or stop, and before the first byte on a fence or at the deadline. */
-  readonly signal: AbortSignal;
-  /** Commits the turn at its first byte, and resolves once the PTY has taken the last. Rejects with `signal.reason`. */
-  write(data: string | Uint8Array): Promise<void>;
-}
-
-export type TurnOptions = {
-  /** Absent for the sidecar's own writes, such as the first prompt, which no fence refuses. */
-  generation?: number | undefined;
-  /** How long the turn may take to write its first byte. After that it is refused with `NOT_ACCEPTING_INPUT`. */
-  deadlineMs?: number | undefined;
-};
-
-/** Raw input since the last carriage return that was typed or written in a turn. */
-export type Draft = {
-  /** The last 4 KiB of it. */
-  bytes: Uint8Array;
-  /** The generation that typed last. */
-  generation: number;
-};
-
 /** A terminal, live or recently exited. */
 export interface TerminalView {
   readonly sessionId: string;
   readonly incarnationId: string;
-  readonly pid: number;
   readonly screen: Screen;
-  /** `performance.now()` at the last output, or at the start. */
-  readonly lastOutputAtMs: number;
-  /** `performance.now()` at the last input, or at the start. */
-  readonly lastInputAtMs: number;
+  /** In epoch milliseconds, the last input or output, or else the start. */
+  readonly lastActivityAtMs: number;
   /** Set once the process has ended and all of its output is on the screen. */
   readonly exit: Exit | undefined;
   readonly exited: Promise<Exit>;
-  readonly draft: Draft;
-  forgetDraft(): void;
-  /** Called after each read from the PTY, so it must be cheap. */
-  onOutput(listener: () => void): Unsubscribe;
-  /** Asks `stty`, which takes a few milliseconds. */
-  lineMode(): Promise<{ canonical: boolean; echo: boolean }>;
-  /**
-   * Runs `work` after the input queued before it, and holds later input until it settles. What it throws after its
-   * first byte is reported as not known, never as a refusal.
-   */
-  turn<Value>(options: TurnOptions, work: (turn: Turn) => Promise<Value>): Promise<Value>;
 }
 
 /** Fields hold identifiers and counts: never a secret, a prompt or a keystroke. */

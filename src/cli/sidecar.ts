@@ -1,0 +1,101 @@
+import { readFile } from "node:fs/promises";
+import { type Command, Option } from "commander";
+import type { Confine, Sidecar } from "../sidecar/options.ts";
+import { UsageError } from "./exit.ts";
+import { defaultStateDir } from "./local-gateway.ts";
+import { print } from "./output.ts";
+import { examples } from "./target.ts";
+
+type Flags = {
+  gateway: string;
+  state: string;
+  workspace: string;
+  name?: string;
+  tokenFile?: string;
+  joinTokenFile?: string;
+  confine?: boolean;
+  confineWith?: string;
+  harnesses?: string;
+  record?: boolean;
+  json?: boolean;
+};
+
+export function registerSidecar(program: Command): void {
+  program
+    .command("sidecar")
+    .summary("make this machine a sandbox")
+    .description("Link this machine to a gateway, with BATON_SIDECAR_TOKEN, or with BATON_JOIN_TOKEN to enrol it")
+    .addOption(new Option("--gateway <url>", "the gateway's address").env("BATON_GATEWAY").makeOptionMandatory())
+    .addOption(
+      new Option("--state <folder>", "where it keeps its credential and journal").default(
+        `${defaultStateDir()}-sidecar`,
+        "~/.local/state/baton-sidecar",
+      ),
+    )
+    .option("--workspace <folder>", "where sessions start and the file routes work", ".")
+    .option("--name <name>", "the name of the sandbox that it enrols (default: the host name)")
+    .option("--token-file <file>", "read the sidecar token from a file")
+    .option("--join-token-file <file>", "read the join token from a file")
+    .option("--confine", "run every child under bubblewrap")
+    .option("--confine-with <command>", "run every child under this command: words, or a JSON array of them")
+    .addOption(new Option("--harnesses <file>", "more agents, in TOML").env("BATON_HARNESSES"))
+    .option("--record", "record terminals")
+    .option("--json", "print {sandboxId} once linked")
+    .addHelpText(
+      "after",
+      examples(
+        "BATON_SIDECAR_TOKEN=... baton sidecar --gateway https://baton.example.com",
+        "BATON_JOIN_TOKEN=... baton sidecar --gateway https://baton.example.com --workspace /srv/work --confine",
+      ),
+    )
+    .action(run);
+}
+
+async function run(flags: Flags): Promise<void> {
+  const options = {
+    gateway: flags.gateway,
+    token: await readToken(flags.tokenFile, process.env.BATON_SIDECAR_TOKEN),
+    joinToken: await readToken(flags.joinTokenFile, process.env.BATON_JOIN_TOKEN),
+    name: flags.name,
+    stateDir: flags.state,
+    workspace: flags.workspace,
+    hiddenDirs: [defaultStateDir()],
+    confine: confineOf(flags),
+    configPath: flags.harnesses,
+    record: flags.record,
+  };
+  const stopping = new AbortController();
+  for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => stopping.abort());
+  // A log that can no longer be written must not end the sessions.
+  process.stderr.on("error", () => {});
+  const { startSidecar } = await import("../sidecar/index.ts");
+  let sidecar: Sidecar;
+  try {
+    sidecar = await startSidecar({ ...options, signal: stopping.signal });
+  } catch (error) {
+    if (stopping.signal.aborted) process.exit(0);
+    throw error;
+  }
+  stopping.signal.addEventListener("abort", () => void sidecar.close());
+  process.on("SIGUSR2", sidecar.drain);
+  print(flags, { sandboxId: sidecar.sandboxId }, ({ sandboxId }) => `Linked as sandbox ${sandboxId}`);
+  await sidecar.done;
+  process.exit(0);
+}
+
+async function readToken(file: string | undefined, variable: string | undefined): Promise<string | undefined> {
+  return (file ? await readFile(file, "utf8") : variable)?.trim() || undefined;
+}
+
+function confineOf({ confine, confineWith }: Flags): Confine | undefined {
+  if (confineWith === undefined) return confine;
+  let wrapper: unknown;
+  try {
+    wrapper = confineWith.trim().startsWith("[") ? JSON.parse(confineWith) : confineWith.match(/\S+/g);
+  } catch {
+    // Reported below.
+  }
+  if (Array.isArray(wrapper) && wrapper.length > 0 && wrapper.every((word) => typeof word === "string"))
+    return { wrapper };
+  throw new UsageError("--confine-with needs a command: words, or a JSON array of strings.");
+}

@@ -1,0 +1,72 @@
+import type { TerminalView } from "../contracts.ts";
+import { Session, type SessionServices } from "./session.ts";
+
+/** Each can hold a few megabytes. */
+const EXITED_SCREENS_MAX = 64;
+
+/** The sessions that have a link, or are dialling one. */
+export class Sessions {
+  readonly #services: SessionServices;
+  readonly #sessions = new Map<string, Session>();
+  /** Those with an exited terminal's screen, oldest first. */
+  readonly #exited = new Set<Session>();
+  #closed = false;
+
+  constructor(services: Omit<SessionServices, "changed">, changed: () => void) {
+    this.#services = {
+      ...services,
+      changed: (session) => {
+        this.#track(session);
+        changed();
+      },
+    };
+  }
+
+  /** Whether any has a process, or something that the gateway has yet to hear. */
+  get isBusy(): boolean {
+    return this.#all.some((session) => session.isBusy || (session.slot.incarnationId && !session.isLinked));
+  }
+
+  terminal(sessionId: string): TerminalView | undefined {
+    return this.#sessions.get(sessionId)?.slot.terminal;
+  }
+
+  activity(): Record<string, number> {
+    return Object.fromEntries(
+      this.#all.flatMap(({ id, slot }) => (slot.terminal ? [[id, slot.terminal.lastActivityAtMs]] : [])),
+    );
+  }
+
+  dial(sessionId: string): void {
+    if (this.#closed) return;
+    const session = this.#sessions.get(sessionId) ?? new Session(sessionId, this.#services);
+    this.#sessions.set(sessionId, session);
+    session.ensureLink();
+  }
+
+  /** The sandbox link is back, and whatever took it down may have taken these too. */
+  relink(): void {
+    for (const session of this.#all) session.ensureLink();
+  }
+
+  async stopAll(): Promise<void> {
+    this.#closed = true;
+    await Promise.all(this.#all.map((session) => session.stop()));
+  }
+
+  async hangUp(): Promise<void> {
+    await Promise.all(this.#all.map((session) => session.hangUp()));
+  }
+
+  get #all(): Session[] {
+    return [...this.#sessions.values()];
+  }
+
+  #track(session: Session): void {
+    if (session.hungUp && this.#sessions.get(session.id) === session) this.#sessions.delete(session.id);
+    if (session.slot.terminal && !session.slot.isLive) this.#exited.add(session);
+    else this.#exited.delete(session);
+    const [oldest] = this.#exited;
+    if (this.#exited.size > EXITED_SCREENS_MAX) oldest?.forgetScreen();
+  }
+}
