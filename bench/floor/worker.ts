@@ -1,0 +1,26 @@
+// The least that workerd can do for a request: no credential, no validation, no ledger.
+import { DurableObject } from "cloudflare:workers";
+
+type Env = { COUNTER: DurableObjectNamespace<Counter>; UPSTREAM: Fetcher };
+
+export class Counter extends DurableObject {
+  private readonly sql = this.ctx.storage.sql;
+
+  constructor(ctx: DurableObjectState, env: Cloudflare.Env) {
+    super(ctx, env);
+    this.sql.exec("CREATE TABLE IF NOT EXISTS counter (id INTEGER PRIMARY KEY, value INTEGER)");
+  }
+
+  count(): number {
+    const write = "INSERT INTO counter VALUES (1, 1) ON CONFLICT DO UPDATE SET value = value + 1 RETURNING value";
+    return this.sql.exec<{ value: number }>(write).one().value;
+  }
+}
+
+export default {
+  async fetch(request, env): Promise<Response> {
+    const [, kind, name = ""] = new URL(request.url).pathname.split("/");
+    if (kind !== "object") return env.UPSTREAM.fetch(request);
+    return Response.json({ count: await env.COUNTER.getByName(name).count() });
+  },
+} satisfies ExportedHandler<Env>;
