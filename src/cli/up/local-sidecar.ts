@@ -1,6 +1,5 @@
 import { join } from "node:path";
-import { Baton } from "../../client/index.ts";
-import { BatonError } from "../../protocol/error-table.ts";
+import { Baton, hasCode } from "../../client/index.ts";
 import type { CreatedSandbox } from "../../protocol/sandboxes.ts";
 import { startSidecar } from "../../sidecar/index.ts";
 import type { Sidecar } from "../../sidecar/options.ts";
@@ -34,7 +33,7 @@ async function ownSandbox(baton: Baton): Promise<CreatedSandbox> {
       const json = { name: "local", idempotencyKey: `baton-up-${number}` };
       return await baton.http.json<CreatedSandbox>("POST", "/v1/sandboxes", { json });
     } catch (error) {
-      if (!(error instanceof BatonError && error.status === 410)) throw error;
+      if (!hasCode(error, "NOT_FOUND")) throw error;
     }
   }
 }
