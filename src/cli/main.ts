@@ -1,5 +1,6 @@
 import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
+import { registerApprovals } from "./approvals.ts";
 import { registerAttach } from "./attach/index.ts";
 import { registerDriving } from "./driving.ts";
 import { describeError, EXIT, EXIT_HELP, exitCodeOf } from "./exit.ts";
@@ -15,6 +16,7 @@ const REGISTRATIONS: ((program: Command) => void)[] = [
   registerDriving,
   registerProcesses,
   registerFiles,
+  registerApprovals,
 ];
 
 const program = new Command("baton")

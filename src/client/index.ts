@@ -1,3 +1,4 @@
+export type { Approval } from "../protocol/approvals.ts";
 export type { Key, OutputPage, ScreenAnswer } from "../protocol/driving.ts";
 export { BatonError } from "../protocol/error-table.ts";
 export type { ErrorCode } from "../protocol/errors.ts";
@@ -5,6 +6,7 @@ export type { Size } from "../protocol/fields.ts";
 export type { AgentState, Control, Ref, Status } from "../protocol/interactive.ts";
 export type { Harness, Profile } from "../protocol/profile.ts";
 export type { TerminalInfo } from "../protocol/terminals.ts";
+export { type Approvals, approvalIdOf } from "./approvals.ts";
 export { Baton, type BatonOptions } from "./baton.ts";
 export type { Claim, ClaimOptions } from "./claim.ts";
 export type { TerminalConnection } from "./connection/connection.ts";

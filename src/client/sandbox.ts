@@ -4,7 +4,7 @@ import type { Harness, Profile } from "../protocol/profile.ts";
 import { startRun } from "../protocol/request-digests.ts";
 import type { ConnectedSandbox, MintedToken, TokenRequest } from "../protocol/sandboxes.ts";
 import type { CreatedTerminal, CreateTerminalRequest, TerminalInfo } from "../protocol/terminals.ts";
-
+import { Approvals } from "./approvals.ts";
 import { Files } from "./files.ts";
 import type { CallOptions, Http } from "./http.ts";
 import { randomId, segment } from "./ids.ts";
@@ -44,6 +44,10 @@ export class Sandbox {
 
   get processes(): Processes {
     return new Processes(this.runtime);
+  }
+
+  get approvals(): Approvals {
+    return new Approvals(this.http);
   }
 
   info(options?: CallOptions): Promise<ConnectedSandbox> {
