@@ -13,8 +13,15 @@ const HOLD_MIN_BYTES = 4;
 const NEEDLE_MAX_BYTES = KIB;
 const MARKER = Buffer.from(REDACTED);
 
-/** Part of the searchable text. An unfinished one is at the very end, and may yet turn out to be a secret or not. */
-type Finding = { from: number; to: number; unfinished: boolean };
+/** Part of the searchable text. */
+type Finding = {
+  from: number;
+  to: number;
+  /** It is at the very end, and may yet turn out to be a secret or not. */
+  unfinished: boolean;
+  /** Whether its first characters already made a secret, for which an earlier piece has the marker. */
+  wholeAt?: (chars: number) => boolean;
+};
 
 /** What becomes of a secret that the end of the bytes may have cut short. */
 export type Ending = "hold" | "mask" | "final";
@@ -58,9 +65,9 @@ export class Redactor {
         end = Math.max(start, copied);
         break;
       }
-      // An earlier piece has the marker, unless it ended too soon to tell.
-      let marked = (origins[Math.min(finding.from + HOLD_MIN_BYTES, finding.to) - 1] as number) < from;
-      for (const at of origins.subarray(finding.from, finding.to)) {
+      const places = origins.subarray(finding.from, finding.to);
+      let marked = finding.wholeAt?.(places.findIndex((at) => at >= from));
+      for (const at of places) {
         if (at < from || bytes[at] === LF) continue;
         if (at > copied) parts.push(bytes.subarray(copied, at));
         if (!marked) parts.push(MARKER);
@@ -93,7 +100,9 @@ export class Redactor {
         const secret = match[1] ?? match[0];
         const to = pattern.lastIndex;
         const unfinished = !whole(secret, text.charAt(to));
-        if (secret && (!unfinished || to === text.length)) findings.push({ from: to - secret.length, to, unfinished });
+        if (!secret || (unfinished && to < text.length)) continue;
+        const wholeAt = (chars: number): boolean => whole(secret.slice(0, chars), "");
+        findings.push({ from: to - secret.length, to, unfinished, wholeAt });
       }
     }
     return findings;

@@ -136,6 +136,8 @@ function paintCursor(emulator: Emulator): string {
     brush.out += moveTo(printable ? last : cols - 1, y);
     brush.useCell(line, printable ? last : cols - 1);
     brush.out += `${printable ? cellText(line, last) : " "}${ST}`;
+    // In xterm a mark that joins nothing takes a column, even past the edge.
+    if (grid.x > cols) brush.out += "\u200b";
   } else brush.out += moveTo(x, y);
   brush.use(pen);
   return brush.out + drawingModes;

@@ -1,0 +1,152 @@
+import * as fc from "fast-check";
+import { describe, expect, it } from "vitest";
+import { readPage } from "../../../src/sidecar/driving/pages.ts";
+import { readScreen } from "../../../src/sidecar/driving/screen-text.ts";
+import { Redactor } from "../../../src/sidecar/redact/redactor.ts";
+import { RedactSettings, secretValues } from "../../../src/sidecar/redact/secrets.ts";
+import { RING_BYTES } from "../../../src/sidecar/screen/screen.ts";
+import { FakeTerminal } from "./fake-terminal.ts";
+
+const SECRET = "corrèct-horse-battery-staple";
+const values = [SECRET, "true"];
+const redactor = new Redactor(() => values);
+const body = (length: number): string => "Zx9Qw7Er5Ty3Ui1Op".repeat(length).slice(0, length);
+const page = (terminal: FakeTerminal, cursor = 0, format: "plain" | "raw" = "plain"): ReturnType<typeof readPage> =>
+  readPage(redactor, terminal, { cursor, maxBytes: 12_000, format });
+
+const SHAPED: [before: string, secret: string, after: string][] = [
+  ["", `ghp_${body(36)}`, ""],
+  ["", `github_pat_${body(22)}_${body(59)}`, ""],
+  ["", `glpat-${body(20)}`, ""],
+  ["_authToken=", `npm_${body(36)}`, ""],
+  ["", `hf_${body(34)}`, ""],
+  ["", `xoxb-1234-5678-${body(24)}`, ""],
+  ['key: "', `sk-ant-api03-${body(90)}`, '"'],
+  ["", `sk_live_${body(24)}`, ""],
+  ["", `baton_root_${body(43)}`, ""],
+  ["", `AKIA${body(16).toUpperCase()}`, ""],
+  ["", `AIza${body(35)}`, ""],
+  ["", `eyJ${body(17)}.eyJ${body(60)}.${body(43)}`, ""],
+  ["> Authorization: Bearer ", body(30), ""],
+  ["DB_PASSWORD=", "s3cr3t!pass", ""],
+  ["aws_secret_access_key = ", body(40), ""],
+  ["postgres://app:", "s3cr3t", "@db/app"],
+];
+
+const PUBLIC_PREFIX = /^(github_pat|glpat|xoxb|sk_live|baton_root)/;
+
+describe("credential shapes", () => {
+  it.each(SHAPED)("are redacted: %s%s%s", (before, secret, after) => {
+    expect(redactor.text(`a ${before}${secret}${after} b`)).toBe(`a ${before}[REDACTED]${after} b`);
+  });
+
+  it("include the body of a private key", () => {
+    const key = (inside: string): string =>
+      `-----BEGIN RSA PRIVATE KEY-----\r\n${inside}\r\n-----END RSA PRIVATE KEY-----\r\n`;
+    expect(redactor.text(key(`${body(64)}\r\n${body(64)}\r\nAb==`))).toBe(key("[REDACTED]\r\n\r\n"));
+  });
+
+  it.each([
+    "commit 3f786850e387550fdab836ed7e6dc881de23001b",
+    "task-runner-with-a-rather-long-name and disk-usage-report-for-the-month",
+    "npm_config_user_agent_and_more=npm hf_hub_download_with_retries()",
+    "http://localhost:8080/a@b git@github.com:me/repo.git",
+    "export API_TOKEN=$(cat token-file) PRIMARY_KEY=id",
+    "Password: true",
+    "ASIA and EURASIA",
+  ])("leave alone: %s", (text) => {
+    expect(redactor.text(text)).toBe(text);
+  });
+});
+
+describe("pages", () => {
+  it("never show more than three characters or the public prefix of a secret, wherever reads and pages end", async () => {
+    const secrets = fc.constantFrom(["", SECRET, ""] as const, ...SHAPED);
+    const numbers = (min: number): fc.Arbitrary<number[]> => fc.array(fc.integer({ min, max: 60 }), { minLength: 1 });
+    const formats = fc.constantFrom("plain" as const, "raw" as const);
+    await fc.assert(
+      fc.property(secrets, numbers(1), numbers(16), formats, ([before, secret, after], reads, pages, format) => {
+        const terminal = new FakeTerminal();
+        const bytes = Buffer.from(`one two ${before}${secret}${after} three`);
+        let output = "";
+        let cursor = 0;
+        for (let at = 0, turn = 0; cursor < bytes.length; turn++) {
+          const next = at + (reads[turn % reads.length] as number);
+          terminal.print(bytes.subarray(at, next));
+          at = next;
+          if (at >= bytes.length) terminal.end();
+          const page = readPage(redactor, terminal, { cursor, maxBytes: pages[turn % pages.length] as number, format });
+          output += page.output;
+          cursor = page.cursor;
+        }
+        const allowed = Array.from(
+          { length: 1 + Math.max(3, PUBLIC_PREFIX.exec(secret)?.[0].length ?? 0) },
+          (_, n) => `one two ${before}${secret.slice(0, n)}[REDACTED]${after} three`,
+        );
+        expect(allowed).toContain(output);
+      }),
+      { numRuns: Number(process.env.PROPERTY_RUNS ?? 1000) },
+    );
+  });
+
+  it("find a secret with colours inside it, and keep the colours", () => {
+    const terminal = new FakeTerminal().print(SECRET.replace("horse", "\x1b[31mhorse\x1b[m"));
+    expect(page(terminal).output).toBe("[REDACTED]");
+    expect(page(terminal, 0, "raw").output).toBe("[REDACTED]\x1b[31m\x1b[m");
+  });
+
+  it("find a secret in a title, and one that was typed with a correction", () => {
+    const terminal = new FakeTerminal().print(`\x1b]0;${SECRET}\x07\r\n${SECRET.replace("horse", "hx\b \borse")}\r\n`);
+    expect(page(terminal, 0, "raw").output).toContain("\x1b]0;[REDACTED]\x07");
+    expect(page(terminal).output).toBe("\n[REDACTED]\n");
+  });
+
+  it("show nothing of a secret from a cursor inside it", () => {
+    expect(page(new FakeTerminal().print(`${SECRET} after`), 12).output).toBe("[REDACTED] after");
+  });
+
+  it("show nothing of a secret whose start was evicted", () => {
+    const terminal = new FakeTerminal().print(SECRET).print(" ".repeat(RING_BYTES - 20));
+    expect(page(terminal, terminal.screen.start).output.trim()).toBe("");
+  });
+
+  it("release what only looked like the start of a secret", () => {
+    const terminal = new FakeTerminal().print("so corrèct");
+    expect(page(terminal)).toMatchObject({ output: "so ", more: false });
+    expect(page(terminal.print("ly")).output).toBe("so corrèctly");
+    expect(page(new FakeTerminal().print("so corrèct").end()).output).toBe("so corrèct");
+  });
+
+  it("redact each line of a value, and all of a very long one", () => {
+    const long = Array.from({ length: 4000 }, (_, n) => n).join("");
+    const known = ["first line\nsecond line", long];
+    const text = new Redactor(() => known).text(`second line, ${long}.`);
+    expect(text.replaceAll("[REDACTED]", "")).toBe(", .");
+  });
+});
+
+describe("the screen", () => {
+  it("hides a secret that wraps, one that is half scrolled away, and one in the title", () => {
+    const wrapping = `${"-".repeat(30)}${SECRET} ok\r\n`;
+    const terminal = new FakeTerminal().print(`\x1b]2;${SECRET}\x07${wrapping}${wrapping}\r\n$`);
+    expect(readScreen(redactor, terminal)).toMatchObject({
+      lines: [" ok", `${"-".repeat(30)}[REDACTED]`, " ok", "", "$"],
+      title: "[REDACTED]",
+    });
+  });
+
+  it("hides a secret that is still being printed", () => {
+    expect(readScreen(redactor, new FakeTerminal().print(`> ${SECRET.slice(0, 12)}`)).lines[0]).toBe("> [REDACTED]");
+  });
+});
+
+it("takes secrets from the sidecar, the operator's list and inherited variables", () => {
+  let known = ["from-sidecar"];
+  const environment = { OPENAI_API_KEY: "by-its-name", DSN: "named-by-operator", EDITOR: "not-a-secret" };
+  const settings = RedactSettings.parse({ values: ["listed-value"], variables: ["DSN"] });
+  const all = new Redactor(secretValues(() => known, environment, settings));
+  const text = "from-sidecar by-its-name named-by-operator listed-value not-a-secret added-later";
+  expect(all.text(text)).toBe(`${"[REDACTED] ".repeat(4)}not-a-secret added-later`);
+  known = [...known, "added-later"];
+  expect(all.text(text)).toBe(`${"[REDACTED] ".repeat(4)}not-a-secret [REDACTED]`);
+});
