@@ -7,16 +7,23 @@ import { describeError, EXIT, EXIT_HELP, exitCodeOf } from "./exit.ts";
 import { registerFiles } from "./files.ts";
 import { registerInteractive } from "./interactive.ts";
 import { registerProcesses } from "./processes.ts";
+import { registerShare } from "./share/index.ts";
+import { registerSidecar } from "./sidecar.ts";
+import { registerDeploy, registerUp } from "./up/index.ts";
 
 // What is imported here is parsed by every command, so each one loads its heavy code inside its action.
 const REGISTRATIONS: ((program: Command) => void)[] = [
   // One a line, in the order of the help.
+  registerUp,
+  registerSidecar,
   registerAttach,
+  registerShare,
   registerInteractive,
   registerDriving,
   registerProcesses,
   registerFiles,
   registerApprovals,
+  registerDeploy,
 ];
 
 const program = new Command("baton")

@@ -20,9 +20,11 @@ export type AttachPlan = AttachOptions & {
   detachKey: string;
   /** Take control once attached, unless someone has it. */
   takeIfFree?: boolean;
+  /** What becomes of the process once the person has left. */
+  afterDetach?: string;
 };
 
-const ENDING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
+export const ENDING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
 const KEY_HELP = "d detaches, t takes control, r hands it back, l redraws";
 
 /** Shows a terminal here until its process ends or the person leaves. Gives the exit code. */
@@ -65,10 +67,10 @@ export async function attach(terminal: Terminal, plan: AttachPlan): Promise<numb
   const { status } = connection;
   if (status.error) throw status.error;
   if (inTerminal) {
-    const again = status.state === "closed" ? ` It goes on running: baton attach ${terminal.id}` : "";
-    note(`\n${plain(`${describeStatus(status)}.${again}`)}`);
+    const { afterDetach = `It goes on running: baton attach ${terminal.id}` } = plan;
+    note(`\n${plain(`${describeStatus(status)}. ${status.state === "closed" ? afterDetach : ""}`)}`);
   }
-  return signal ? 128 + constants.signals[signal] : exitCodeOf(status) || (inputLost ? EXIT.failed : 0);
+  return signal ? 128 + constants.signals[signal] : exitCodeOf(status.exit) || (inputLost ? EXIT.failed : 0);
 }
 
 /** How this person's claims are shown to others. */
@@ -85,7 +87,7 @@ function unlessRefused(error: unknown): void {
   if (!hasCode(error, "STALE_STATE", "CONFLICT", "OBSERVER_READ_ONLY", "FORBIDDEN")) throw error;
 }
 
-function exitCodeOf({ exit }: ConnectionStatus): number {
+export function exitCodeOf(exit: ConnectionStatus["exit"]): number {
   if (exit?.exitSignal) return 128 + (constants.signals[exit.exitSignal as NodeJS.Signals] ?? 0);
   return exit?.exitCode ?? (exit?.reason === "lost" ? EXIT.failed : 0);
 }
