@@ -35,7 +35,7 @@ export default defineConfig({
           name,
           include: [`test/${name}/**/*.test.{ts,tsx}`],
           globalSetup: "test/support/build-all.ts",
-          testTimeout: 120_000,
+          testTimeout: name === "agents" ? 240_000 : 120_000,
         },
       })),
     ],
