@@ -72,7 +72,6 @@ export class Follower {
 
 function sseText(frame: FeedFrame): string {
   const { type, ...data } = frame;
-  if (frame.type === "heartbeat") return ": heartbeat\n\n";
   if (frame.type === "event") return `id: ${frame.event.id}\ndata: ${JSON.stringify(frame.event)}\n\n`;
   return `${frame.type === "ready" ? `id: ${frame.cursor}\n` : ""}event: ${type}\ndata: ${JSON.stringify(data)}\n\n`;
 }
