@@ -21,7 +21,10 @@ export class SandboxAdmin {
   }
 
   /** Replaces the write-only variables of later launches, in the whole sandbox or in one session. */
-  setEnv(env: Environment, { sessionId, signal }: { sessionId?: string } & CallOptions = {}): Promise<EnvironmentAnswer> {
+  setEnv(
+    env: Environment,
+    { sessionId, signal }: { sessionId?: string } & CallOptions = {},
+  ): Promise<EnvironmentAnswer> {
     return this.#http.json("PUT", "/env", { json: { env, sessionId }, signal });
   }
 

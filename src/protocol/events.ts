@@ -28,7 +28,7 @@ export const actor = (caller: Caller | undefined): Pick<LogEvent, "keyId" | "tok
 export const SessionSummary = z.object({
   sessionId: Identifier,
   kind: z.enum(["plain", "interactive", "headless"]),
-  state: z.enum(["starting", "running", "exited", "stopped", "lost"]),
+  state: z.enum(["running", "exited", "stopped", "lost"]),
   harness: z.string().optional(),
   agent: AgentState.optional(),
   terminal: TerminalInfo.optional(),

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { GuardRules } from "./guard/rating.ts";
 import { LEASE_MAX_SECONDS } from "./limits.ts";
 
 const whole = (min: number, max: number, fallback: number): z.ZodDefault<z.ZodCoercedNumber> =>
@@ -47,6 +48,8 @@ export const Settings = z.object({
   BATON_OFFLINE_SECONDS: whole(1, 30 * 86_400, 86_400),
   BATON_EVENT_RETENTION_DAYS: whole(1, 365, 30),
   BATON_PAUSED: z.stringbool().default(false),
+  /** An operator's rules for guarded tokens, as JSON. */
+  BATON_GUARD_RULES: GuardRules,
   /** Which requests get a line in the log. */
   BATON_LOG: z.enum(["off", "failures", "all"]).default("failures"),
   /** The origins whose pages may call the API, separated by commas. Without it, any may. */

@@ -54,7 +54,15 @@ export function createApp(
       cors({
         origin: (origin, { env }) => ((settingsOf(env).BATON_CORS_ORIGINS?.includes(origin) ?? true) ? origin : null),
         credentials: true,
-        exposeHeaders: [REQUEST_ID_HEADER, "retry-after", "content-disposition", "etag"],
+        exposeHeaders: [
+          REQUEST_ID_HEADER,
+          "retry-after",
+          "content-disposition",
+          "etag",
+          "content-length",
+          "content-range",
+          "x-baton-file-mode",
+        ],
         maxAge: PREFLIGHT_KEPT_SECONDS,
       }),
     )

@@ -40,7 +40,10 @@ function registerToken(program: Command): void {
     .option("--subject <name>", "who it is for, in the log and for revocation")
     .option("--guard", "put what it types to the guard")
     .option("--minutes <count>", "its life, from 1 to 15 (default: 5)", wholeNumber)
-    .addHelpText("after", examples("baton token build --access terminal --subject ana", "baton token --scope read-only"))
+    .addHelpText(
+      "after",
+      examples("baton token build --access terminal --subject ana", "baton token --scope read-only"),
+    )
     .action(async (sessionId: string | undefined, flags: TokenFlags) => {
       const { scope, access, subject, guard, minutes: ttlMinutes } = flags;
       const request = { scope, access, subject, guard, ttlMinutes, sessionId, runtimeSessionId: sessionId };

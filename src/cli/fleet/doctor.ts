@@ -36,7 +36,9 @@ const gatewayChecks = (baton: Baton): Check[] => [
       const { protocol, hostname } = new URL(baton.url);
       const exposed = protocol === "http:" && !["127.0.0.1", "localhost", "[::1]"].includes(hostname);
       const found = `${baton.url}, version ${info.version}`;
-      return exposed ? warn(found, "Keys and keystrokes cross the network in the clear. Serve it over HTTPS.") : ok(found);
+      return exposed
+        ? warn(found, "Keys and keystrokes cross the network in the clear. Serve it over HTTPS.")
+        : ok(found);
     },
   },
   {
@@ -55,7 +57,9 @@ const gatewayChecks = (baton: Baton): Check[] => [
     async run(signal) {
       const skewMs = Math.abs(Date.parse((await baton.fleet.backends({ signal })).timestamp) - Date.now());
       const found = `${Math.round(skewMs / SECOND_MS)} s from the gateway's`;
-      return skewMs < SKEW_MAX_MS ? ok(found) : warn(found, "Tokens and leases will seem to end at the wrong time. Turn on NTP.");
+      return skewMs < SKEW_MAX_MS
+        ? ok(found)
+        : warn(found, "Tokens and leases will seem to end at the wrong time. Turn on NTP.");
     },
   },
   {
@@ -89,12 +93,20 @@ const sidecarChecks = (baton: Baton, sandbox: Sandbox): Check[] => [
     fix: "It is linked but does not answer. Read its log, and check that the machine is not out of memory.",
     essential: true,
     async run(signal) {
-      const { sidecarVersion, interactiveAgent } = await sandbox.runtime.json<Capabilities>("GET", "/capabilities", { signal });
+      const { sidecarVersion, interactiveAgent } = await sandbox.runtime.json<Capabilities>("GET", "/capabilities", {
+        signal,
+      });
       const found = `version ${sidecarVersion}`;
       if (!interactiveAgent.start) {
-        return { level: "fail", found: `${found}, with no terminals`, fix: "Its log says why. Reinstall it on that machine." };
+        return {
+          level: "fail",
+          found: `${found}, with no terminals`,
+          fix: "Its log says why. Reinstall it on that machine.",
+        };
       }
-      return sidecarVersion === manifest.version ? ok(found) : warn(found, `This command is version ${manifest.version}. Upgrade the older.`);
+      return sidecarVersion === manifest.version
+        ? ok(found)
+        : warn(found, `This command is version ${manifest.version}. Upgrade the older.`);
     },
   },
   {
@@ -113,7 +125,9 @@ const sidecarChecks = (baton: Baton, sandbox: Sandbox): Check[] => [
     async run(signal) {
       const { backends } = await baton.fleet.backends({ sandboxId: sandbox.id, signal });
       const agents = backends.map(({ type }) => type).filter((type) => type !== "cli-base");
-      return agents.length > 0 ? ok(agents.join(", ")) : warn("none found", "Shells work. For an agent, put it on the sidecar's PATH and restart the sidecar.");
+      return agents.length > 0
+        ? ok(agents.join(", "))
+        : warn("none found", "Shells work. For an agent, put it on the sidecar's PATH and restart the sidecar.");
     },
   },
 ];

@@ -2,16 +2,33 @@ import { type Command, Option } from "commander";
 import type { EventLog, EventOptions } from "../../client/event-log.ts";
 import type { FeedEvent, SessionQuery } from "../../protocol/events.ts";
 import { note, plain, print, table } from "../output.ts";
-import { examples, type GatewayFlags, gatewayCommand, type SandboxFlags, sandboxCommand, wholeNumber } from "../target.ts";
+import {
+  examples,
+  type GatewayFlags,
+  gatewayCommand,
+  type SandboxFlags,
+  sandboxCommand,
+  wholeNumber,
+} from "../target.ts";
 import { connectAdmin, connectFleet } from "./connect.ts";
 
 const LAST_BY_DEFAULT = 50;
 
 type EventFlags = SandboxFlags &
-  Pick<EventOptions, "last" | "since" | "tokenId" | "subject" | "type"> & { session?: string; fleet?: boolean; follow?: boolean };
+  Pick<EventOptions, "last" | "since" | "tokenId" | "subject" | "type"> & {
+    session?: string;
+    fleet?: boolean;
+    follow?: boolean;
+  };
 
 function line({ id, at, type, sandboxId, sessionId, subject, tokenId, keyId, data }: FeedEvent, fleet = false): string {
-  const details = { sandbox: fleet ? sandboxId : undefined, session: sessionId, subject, by: tokenId ?? keyId, ...data };
+  const details = {
+    sandbox: fleet ? sandboxId : undefined,
+    session: sessionId,
+    subject,
+    by: tokenId ?? keyId,
+    ...data,
+  };
   const pairs = Object.entries(details).flatMap(([name, value]) => {
     if (value === undefined) return [];
     // Quoted, so that a name with spaces cannot pose as further fields.
@@ -35,23 +52,27 @@ export function registerEvents(program: Command): void {
   gatewayCommand(program, "sessions")
     .description("list the sessions of every sandbox")
     .option("-s, --sandbox <id>", "only this sandbox's")
-    .addOption(new Option("--status <state>", "only these").choices(["starting", "running", "exited", "stopped", "lost"]))
+    .addOption(new Option("--status <state>", "only these").choices(["running", "exited", "stopped", "lost"]))
     .addOption(new Option("--agent <state>", "only agents that are").choices(["working", "idle", "blocked", "unknown"]))
     .addHelpText("after", examples("baton sessions --agent blocked   # who is waiting for a person"))
-    .action(async (flags: GatewayFlags & Pick<SessionQuery, "agent"> & { sandbox?: string; status?: SessionQuery["state"] }) => {
-      const filter = { sandboxId: flags.sandbox, state: flags.status, agent: flags.agent };
-      print(flags, (await (await connectFleet(flags)).sessions(filter)).sessions, (sessions) =>
-        table(sessions, {
-          SANDBOX: ({ sandboxId }) => sandboxId,
-          SESSION: ({ sessionId }) => sessionId,
-          KIND: ({ harness, kind }) => harness ?? kind,
-          STATE: ({ state }) => state,
-          AGENT: ({ agent }) => agent?.state,
-          HOLDER: ({ terminal }) => terminal?.holder?.subject ?? terminal?.holder?.holderId,
-          UPDATED: ({ updatedAt }) => updatedAt,
-        }),
-      );
-    });
+    .action(
+      async (
+        flags: GatewayFlags & Pick<SessionQuery, "agent"> & { sandbox?: string; status?: SessionQuery["state"] },
+      ) => {
+        const filter = { sandboxId: flags.sandbox, state: flags.status, agent: flags.agent };
+        print(flags, (await (await connectFleet(flags)).sessions(filter)).sessions, (sessions) =>
+          table(sessions, {
+            SANDBOX: ({ sandboxId }) => sandboxId,
+            SESSION: ({ sessionId }) => sessionId,
+            KIND: ({ harness, kind }) => harness ?? kind,
+            STATE: ({ state }) => state,
+            AGENT: ({ agent }) => agent?.state,
+            HOLDER: ({ terminal }) => terminal?.holder?.subject ?? terminal?.holder?.holderId,
+            UPDATED: ({ updatedAt }) => updatedAt,
+          }),
+        );
+      },
+    );
 
   sandboxCommand(program, "events")
     .description("show who did what in a sandbox, one event a line")

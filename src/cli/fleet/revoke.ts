@@ -12,7 +12,11 @@ type Flags = GatewayFlags & RevocationRequest & { sandbox?: string };
 async function revoke(flags: Flags, request: RevocationRequest): Promise<void> {
   const scope = await (flags.sandbox === undefined ? connectFleet(flags) : connectAdmin(flags));
   const where = flags.sandbox ?? "every sandbox";
-  printConfirmation(flags, await scope.revoke(request), `Revoked in ${where}. Its sockets are closed and its claims released.`);
+  printConfirmation(
+    flags,
+    await scope.revoke(request),
+    `Revoked in ${where}. Its sockets are closed and its claims released.`,
+  );
 }
 
 /** Whatever was pasted says what it is and where it belongs. It is not sent anywhere. */

@@ -67,15 +67,21 @@ export function registerSandboxes(program: Command): void {
     .description("create a sandbox, and print the command that links a machine to it")
     .option("--location <hint>", "the Cloudflare region to keep it in, such as weur or enam")
     .option("--operation-id <id>", "the same id gives the same sandbox")
-    .action(async (name: string | undefined, flags: GatewayFlags & { location?: LocationHint; operationId?: string }) => {
-      const baton = await connect(flags);
-      const created = await baton.createSandbox({ name, locationHint: flags.location, operationId: flags.operationId });
-      print(flags, created, ({ id, sidecarToken }) =>
-        sidecarToken
-          ? `${id}\n\nOn the machine, run:\n  BATON_SIDECAR_TOKEN=${sidecarToken} baton sidecar --gateway ${baton.url}`
-          : id,
-      );
-    });
+    .action(
+      async (name: string | undefined, flags: GatewayFlags & { location?: LocationHint; operationId?: string }) => {
+        const baton = await connect(flags);
+        const created = await baton.createSandbox({
+          name,
+          locationHint: flags.location,
+          operationId: flags.operationId,
+        });
+        print(flags, created, ({ id, sidecarToken }) =>
+          sidecarToken
+            ? `${id}\n\nOn the machine, run:\n  BATON_SIDECAR_TOKEN=${sidecarToken} baton sidecar --gateway ${baton.url}`
+            : id,
+        );
+      },
+    );
 
   about(group, "show", "show one sandbox").action(async (sandbox: string, flags: GatewayFlags) => {
     const { connection: _credential, ...info } = await (await connectSandbox({ ...flags, sandbox })).info();
@@ -125,14 +131,22 @@ export function registerSandboxes(program: Command): void {
     .option("--file <path>", "read them from a .env file")
     .option("--session <id>", "for this session only, on top of the sandbox's")
     .option("--clear", "set none")
-    .addHelpText("after", examples("baton env ANTHROPIC_API_KEY LOG_LEVEL=debug   # a bare name is read from here", "baton env --file .env"))
-    .action(async (assignments: string[], flags: SandboxFlags & { file?: string; session?: string; clear?: boolean }) => {
-      const env = await readVariables(assignments, flags.file);
-      if ((Object.keys(env).length === 0) !== (flags.clear ?? false)) {
-        throw new UsageError("Give at least one variable, or --clear alone.");
-      }
-      const answer = await (await connectAdmin(flags)).setEnv(env, { sessionId: flags.session });
-      print(flags, answer, ({ names }) => names.map(plain).join("\n"));
-      if (!flags.json) note("These replace any set before. Running processes keep what they started with.");
-    });
+    .addHelpText(
+      "after",
+      examples(
+        "baton env ANTHROPIC_API_KEY LOG_LEVEL=debug   # a bare name is read from here",
+        "baton env --file .env",
+      ),
+    )
+    .action(
+      async (assignments: string[], flags: SandboxFlags & { file?: string; session?: string; clear?: boolean }) => {
+        const env = await readVariables(assignments, flags.file);
+        if ((Object.keys(env).length === 0) !== (flags.clear ?? false)) {
+          throw new UsageError("Give at least one variable, or --clear alone.");
+        }
+        const answer = await (await connectAdmin(flags)).setEnv(env, { sessionId: flags.session });
+        print(flags, answer, ({ names }) => names.map(plain).join("\n"));
+        if (!flags.json) note("These replace any set before. Running processes keep what they started with.");
+      },
+    );
 }

@@ -32,7 +32,7 @@ export class SessionIndex {
 
   put(sandboxId: string, summary: SessionSummary): void {
     const { sessionId, state, kind, agent, revision } = summary;
-    const endedAtMs = state === "starting" || state === "running" ? null : Date.now();
+    const endedAtMs = state === "running" ? null : Date.now();
     this.#sql.exec(
       `INSERT INTO sessions VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT DO UPDATE
        SET state = ?3, kind = ?4, agent = ?5, revision = ?6, change = ?7, endedAtMs = ?8, summary = ?9 WHERE revision < ?6`,

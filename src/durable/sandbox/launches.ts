@@ -51,10 +51,8 @@ export class Launches {
 
   report(sessionId: string, { summary, events }: Report): void {
     const state = this.#state;
-    if (summary) {
-      state.sessions.put(state.record.address.sandboxId, summary);
-      this.#reservedUntilMs.delete(sessionId);
-    }
+    if (summary) state.sessions.put(state.record.address.sandboxId, summary);
+    if (summary !== undefined) this.#reservedUntilMs.delete(sessionId);
     const logged = scalar(this.#sql, "SELECT seq FROM reported WHERE sessionId = ?", sessionId) ?? -1;
     const fresh = events.filter(({ seq }) => seq > logged);
     const last = fresh.at(-1);

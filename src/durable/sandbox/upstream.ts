@@ -11,7 +11,7 @@ const BATCH_ROWS = 500;
 const BATCH_GAP_MS = 50;
 
 /** These are many, and of interest only to someone who looks at the one sandbox. */
-const LOCAL_TYPES = /^(attach|detach|typing|input|send|token\.minted|refused)$/;
+const LOCAL_TYPES = /^(viewer\.|input\.|prompt\.|token\.minted|refused)/;
 
 type Sent = { revision: number; change: number; eventId: number };
 

@@ -1,10 +1,12 @@
 import type { Route } from "../route.ts";
 import { accountRoutes } from "./accounts.ts";
 import { eventRoutes } from "./events.ts";
+import { interactiveRoutes } from "./interactive.ts";
 import { linkRoutes } from "./links.ts";
 import { listRoutes } from "./lists.ts";
 import { proxyRoutes } from "./proxy.ts";
 import { sandboxRoutes } from "./sandboxes.ts";
+import { terminalRoutes } from "./terminals.ts";
 import { tokenRoutes } from "./tokens.ts";
 
 export const allRoutes: Route[] = [
@@ -14,5 +16,7 @@ export const allRoutes: Route[] = [
   ...eventRoutes,
   ...linkRoutes,
   ...listRoutes,
+  ...interactiveRoutes,
+  ...terminalRoutes,
   ...proxyRoutes,
 ];

@@ -34,11 +34,24 @@ function operation(declared: Route, path: string, schemas: Schemas): object {
   const content = { ...(data && schemas.content(data, "output")), ...(produces && { [produces]: {} }) };
   return {
     summary,
-    description: right === "open" ? undefined : `Open to: ${right === "root" ? "the root key" : ruleOf(right).holders.join(", ")}.`,
+    description:
+      right === "open"
+        ? undefined
+        : `Open to: ${right === "root" ? "the root key" : ruleOf(right).holders.join(", ")}.`,
     tags: [declared.path.split("/")[declared.path.startsWith("/") ? 2 : 1]],
     parameters: [
-      ...Array.from(path.matchAll(/:(\w+)/g), ([, name]) => ({ name, in: "path", required: true, schema: { type: "string" } })),
-      ...Object.entries(properties).map(([name, schema]) => ({ name, in: "query", required: required.includes(name), schema })),
+      ...Array.from(path.matchAll(/:(\w+)/g), ([, name]) => ({
+        name,
+        in: "path",
+        required: true,
+        schema: { type: "string" },
+      })),
+      ...Object.entries(properties).map(([name, schema]) => ({
+        name,
+        in: "query",
+        required: required.includes(name),
+        schema,
+      })),
     ],
     requestBody: body && { content: schemas.content(body, "input") },
     responses: {
@@ -63,7 +76,8 @@ function describeApi(routes: readonly Route[]): object {
     info: {
       title: "Baton",
       version: manifest.version,
-      description: "Every route under /v1/sandboxes/{sandboxId}/runtime is also served under /v1/sidecar-proxy/{sandboxId}.",
+      description:
+        "Every route under /v1/sandboxes/{sandboxId}/runtime is also served under /v1/sidecar-proxy/{sandboxId}.",
     },
     security: [{ bearer: [] }],
     paths,
