@@ -2,6 +2,7 @@ import type { Caller } from "../../protocol/caller.ts";
 import { agentState } from "./agent.ts";
 import { type ControlCommand, claim, release, validate } from "./claims.ts";
 import type { Core } from "./core.ts";
+import { decideApproval, guardCommand, listApprovals } from "./guard/guard.ts";
 import { clearDraft, prompt, start, status } from "./interactive.ts";
 import { closeTerminal, createTerminal, resizeTerminal, typeInTerminal } from "./plain.ts";
 import { send } from "./send.ts";
@@ -24,6 +25,9 @@ export const CALLS = {
   typeInTerminal,
   resizeTerminal,
   closeTerminal,
+  guardCommand,
+  listApprovals,
+  decideApproval,
 } satisfies Record<string, (core: Core, caller: Caller, argument: never) => unknown>;
 
 export type SessionCalls = {

@@ -7,6 +7,7 @@ import { streamUrl } from "../../protocol/terminals.ts";
 import type { ControlCommand } from "./claims.ts";
 import { requireControl } from "./control.ts";
 import type { Core } from "./core.ts";
+import { guardWrite } from "./guard/guard.ts";
 import { type Launch, launch, startAbandoned } from "./launch.ts";
 import { linked, noteOffline } from "./linking.ts";
 import { type Performed, perform, performOnce, timeToBegin } from "./operations.ts";
@@ -73,8 +74,9 @@ export function prompt(
   const deadlineMs = Date.now() + core.settings.BATON_SEND_DEADLINE_MS;
   return perform(core, { key: command.operationId, digest: command.requestDigest, caller, deadlineMs }, () => {
     const target = requireWrite(core, command);
-    if (caller.token?.guard) throw new BatonError("FORBIDDEN", "A guarded token cannot prompt.");
     core.ledger.requireRoom();
+    const input = { prompt: command.prompt };
+    guardWrite(core, caller, { operationId: command.operationId, incarnationId: target.incarnationId, input });
     return { action: { kind: "prompt", ...target, text: command.prompt, deadlineMs: timeToBegin(deadlineMs) } };
   });
 }

@@ -3,6 +3,7 @@ import { digest } from "../../protocol/digest.ts";
 import { SEND_MAX_BYTES, type SendInput, type SendRequest, type Sent } from "../../protocol/driving.ts";
 import { BatonError } from "../../protocol/errors.ts";
 import type { Core } from "./core.ts";
+import { guardWrite } from "./guard/guard.ts";
 import { requireWrite } from "./interactive.ts";
 import { type Performed, perform, timeToBegin } from "./operations.ts";
 import { requirePlainWrite } from "./plain.ts";
@@ -34,7 +35,7 @@ export function send(
         );
       }
       core.ledger.requireRoom();
-      if (caller.token?.guard) throw new BatonError("FORBIDDEN", "A guarded token cannot send.");
+      guardWrite(core, caller, { operationId, incarnationId: target.incarnationId, input, approval: command.approval });
       return { action: { kind: "send", ...target, input, deadlineMs: timeToBegin(deadlineMs) } };
     },
   );

@@ -1,31 +1,12 @@
 import * as z from "zod";
-import { sandboxStub } from "../../durable/env.ts";
 import { Capabilities, Health, Metrics } from "../../protocol/capabilities.ts";
-import { BatonError } from "../../protocol/errors.ts";
 import * as files from "../../protocol/files.ts";
-import { MINUTE_MS } from "../../protocol/limits.ts";
 import * as processes from "../../protocol/processes.ts";
-import { forwardRequest } from "../../proxy/forward.ts";
-import { type Route, type RouteContext, route } from "../route.ts";
+import { type Forwarded, forward } from "../forwarding.ts";
+import { type Route, route } from "../route.ts";
+import { askSessionOnce } from "../session-call.ts";
 
-const DEADLINE_MS = MINUTE_MS;
-
-type Context = Pick<RouteContext, "env" | "request" | "caller" | "address" | "segments" | "body">;
-type Start = { runsForMs: number };
-
-/** Sends a request on to the sidecar, once: it may not be safe to repeat. */
-async function forward({ env, request, caller, address, segments, body }: Context, start?: Start): Promise<Response> {
-  const queryAt = request.url.indexOf("?");
-  const target = `/${segments.map(encodeURIComponent).join("/")}${queryAt < 0 ? "" : request.url.slice(queryAt)}`;
-  const details = { address, caller, deadlineMs: DEADLINE_MS + (start?.runsForMs ?? 0), starts: start !== undefined };
-  try {
-    return await sandboxStub(env, address).fetch(forwardRequest(request, target, details, body));
-  } catch {
-    throw new BatonError("SIDECAR_UPSTREAM_UNAVAILABLE", "The gateway lost the request on its way. It may have run.");
-  }
-}
-
-const handle = (context: Context): Promise<Response> => forward(context);
+const handle = (context: Forwarded): Promise<Response> => forward(context);
 const wrapped = true;
 
 const machineRoutes: Route[] = [
@@ -67,7 +48,8 @@ const processRoutes: Route[] = [
     status: 201,
     handle: (context) =>
       forward(context, {
-        runsForMs: context.body.blocking ? context.body.timeoutMs || processes.BLOCKING_DEFAULT_MS : 0,
+        starts: true,
+        takesMs: context.body.blocking ? context.body.timeoutMs || processes.BLOCKING_DEFAULT_MS : 0,
       }),
   }),
   route({
@@ -114,9 +96,16 @@ const processRoutes: Route[] = [
     summary: "Run a shell command to its end",
     body: processes.CommandRequest,
     answer: processes.CommandAnswer,
-    handle: (context) => {
-      if (context.caller.token?.guard) throw new BatonError("FORBIDDEN", "A guarded token cannot run commands.");
-      return forward(context, { runsForMs: context.body.timeout || processes.BLOCKING_DEFAULT_MS });
+    async handle(context) {
+      const { token } = context.caller;
+      // Only a session's token can be guarded and hold this right, and its Session keeps its approvals.
+      if (token?.guard)
+        await askSessionOnce(
+          { ...context, params: { sessionId: token.sessionId as string } },
+          "guardCommand",
+          context.body,
+        );
+      return forward(context, { starts: true, takesMs: context.body.timeout || processes.BLOCKING_DEFAULT_MS });
     },
   }),
 ];
@@ -214,7 +203,6 @@ export const proxyRoutes: Route[] = [
     right: "machine.other",
     summary: "Any other request for the sidecar",
     // The gateway cannot tell what an unknown route does, so the kill switch lets through only reads.
-    handle: (context) =>
-      forward(context, ["GET", "HEAD"].includes(context.request.method) ? undefined : { runsForMs: 0 }),
+    handle: (context) => forward(context, { starts: !["GET", "HEAD"].includes(context.request.method) }),
   }),
 ];
