@@ -5,10 +5,14 @@ import * as z from "zod";
 import { BatonError } from "../protocol/errors.ts";
 import { parse } from "../protocol/parse.ts";
 import { Entries } from "./harness/entry.ts";
+import { RecordingSettings } from "./recording/recordings.ts";
+import { RedactSettings } from "./redact/secrets.ts";
 
 const Config = z.strictObject({
   version: z.literal(1),
   harness: Entries.default({}),
+  redact: RedactSettings.prefault({}),
+  recording: RecordingSettings.prefault({}),
 });
 export type Config = z.infer<typeof Config>;
 
