@@ -15,7 +15,7 @@ type Flags = {
   joinTokenFile?: string;
   confine?: boolean;
   confineWith?: string;
-  harnesses?: string;
+  config?: string;
   record?: boolean;
   json?: boolean;
 };
@@ -38,7 +38,9 @@ export function registerSidecar(program: Command): void {
     .option("--join-token-file <file>", "read the join token from a file")
     .option("--confine", "run every child under bubblewrap")
     .option("--confine-with <command>", "run every child under this command: words, or a JSON array of them")
-    .addOption(new Option("--harnesses <file>", "more agents, in TOML").env("BATON_HARNESSES"))
+    .addOption(
+      new Option("--config <file>", "its settings (default: sidecar.toml in the state folder)").env("BATON_CONFIG"),
+    )
     .option("--record", "record terminals")
     .option("--json", "print {sandboxId} once linked")
     .addHelpText(
@@ -61,7 +63,7 @@ async function run(flags: Flags): Promise<void> {
     workspace: flags.workspace,
     hiddenDirs: [defaultStateDir()],
     confine: confineOf(flags),
-    configPath: flags.harnesses,
+    configPath: flags.config,
     record: flags.record,
   };
   const stopping = new AbortController();

@@ -1,6 +1,7 @@
 import type { Readable, Writable } from "node:stream";
 import type { Environment } from "../protocol/fields.ts";
 import type { Exit } from "../protocol/interactive.ts";
+import type { Turn } from "./harness/contracts.ts";
 import type { Screen } from "./screen/index.ts";
 
 // What the sidecar's core offers to its agents, its HTTP app and its headless runs.
@@ -54,16 +55,36 @@ export interface Launcher {
   spawn(spec: ChildSpec & { continuesWork?: boolean }): Promise<PipedChild>;
 }
 
+export type TurnOptions = {
+  /** Absent for the sidecar's own turns, which no fence refuses. */
+  generation?: number;
+  /** What it counts for in the input queue. */
+  sizeBytes?: number;
+  /** How long it may take to write its first byte. After that it is refused with `NOT_ACCEPTING_INPUT`. */
+  deadlineMs?: number;
+};
+
 /** A terminal, live or recently exited. */
 export interface TerminalView {
   readonly sessionId: string;
   readonly incarnationId: string;
   readonly screen: Screen;
-  /** In epoch milliseconds, the last input or output, or else the start. */
-  readonly lastActivityAtMs: number;
+  /** `performance.now()` at the last output, or at the start. */
+  readonly lastOutputAtMs: number;
+  /** `performance.now()` at the last input, or at the start. */
+  readonly lastInputAtMs: number;
   /** Set once the process has ended and all of its output is on the screen. */
   readonly exit: Exit | undefined;
   readonly exited: Promise<Exit>;
+  /** The last 4 KiB of what was typed since the last carriage return. */
+  readonly draft: { bytes: Uint8Array };
+  /** Asks `stty`, which takes a few milliseconds. */
+  lineMode(): Promise<{ canonical: boolean }>;
+  /**
+   * Runs `work` after the input queued before it, and holds later input until it settles. What it throws after its
+   * first byte is reported as not known, never as a refusal.
+   */
+  turn<Value>(options: TurnOptions, work: (turn: Turn) => Promise<Value>): Promise<Value>;
 }
 
 /** Fields hold identifiers and counts: never a secret, a prompt or a keystroke. */
@@ -79,12 +100,7 @@ export interface SidecarContext {
   readonly stateDir: string;
   /** The state folder, and the others that callers and confined children must not reach. */
   readonly hiddenDirs: readonly string[];
-  readonly configPath: string | undefined;
-  /** Whether sessions are recorded unless their start says otherwise. */
-  readonly record: boolean;
   readonly log: Log;
-  /** Why terminals cannot start here, or nothing if they can. */
-  readonly terminalFault: string | undefined;
   terminal(sessionId: string): TerminalView | undefined;
   /** By session id, the time in epoch milliseconds of its last input or output. */
   activity(): Record<string, number>;

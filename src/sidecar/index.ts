@@ -3,11 +3,16 @@ import { BatonError } from "../protocol/errors.ts";
 import type { Folders } from "./children/confinement.ts";
 import { eraseCredentials, isUsable } from "./children/environment.ts";
 import { ChildLauncher } from "./children/launcher.ts";
+import { type Config, readConfig } from "./config.ts";
+import type { Log, SidecarContext } from "./contracts.ts";
 import { Credential } from "./credential.ts";
+import { DrivingSettings, openDriving } from "./driving/index.ts";
 import { lockFolder } from "./folder-lock.ts";
 import { Harnesses } from "./harness/index.ts";
 import { jsonLog } from "./log.ts";
 import type { Sidecar, SidecarEnd, SidecarOptions } from "./options.ts";
+import { Secrets } from "./secrets.ts";
+import { Registry } from "./session/sessions.ts";
 import { type Parts, RunningSidecar, SIDECAR_VERSION } from "./sidecar.ts";
 import { State } from "./state.ts";
 
@@ -26,14 +31,11 @@ export async function startSidecar(given: SidecarOptions): Promise<Sidecar> {
   try {
     const state = await State.load(folders.stateDir);
     const credential = new Credential(options, state);
+    const config = await readConfig(folders.stateDir, options.configPath);
     const boot = async (): Promise<Sidecar> => {
-      const launcher = await ChildLauncher.open(folders, options.confine, log);
-      if (launcher.terminalFault) log("error", "terminals.unavailable", { reason: launcher.terminalFault });
-      if (!launcher.givesTty) log("warn", "confinement.no-tty", { effect: "Terminals cannot be resized." });
-      const { configPath } = options;
-      const harnesses = await Harnesses.load({ ...folders, version: SIDECAR_VERSION, launcher, configPath });
+      const parts = await assemble(options, folders, config);
       await credential.obtain();
-      return link({ options, folders, state, credential, launcher, harnesses, log }, lock.release);
+      return link({ ...parts, options, state, credential }, lock.release);
     };
     return await boot().catch(async (error: unknown) => {
       // The gateway removes a joined sandbox that stayed away too long. The machine then enrols as a new one.
@@ -47,6 +49,29 @@ export async function startSidecar(given: SidecarOptions): Promise<Sidecar> {
   }
 }
 
+async function assemble(
+  { confine, log }: SidecarOptions & { log: Log },
+  folders: Folders,
+  config: Config,
+): Promise<Omit<Parts, "options" | "state" | "credential">> {
+  const launcher = await ChildLauncher.open(folders, confine, log);
+  if (launcher.terminalFault) log("error", "terminals.unavailable", { reason: launcher.terminalFault });
+  if (!launcher.givesTty) log("warn", "confinement.no-tty", { effect: "Terminals cannot be resized." });
+  const registry = new Registry();
+  const secrets = new Secrets();
+  const context: SidecarContext = {
+    ...folders,
+    launcher,
+    log,
+    terminal: (sessionId) => registry.terminal(sessionId),
+    activity: () => registry.activity(),
+    secrets: () => secrets.values,
+  };
+  const harnesses = await Harnesses.load({ ...folders, version: SIDECAR_VERSION, launcher, entries: config.harness });
+  const driving = await openDriving(context, DrivingSettings.parse(config));
+  return { context, launcher, registry, secrets, harnesses, driving, log };
+}
+
 /** Rejects, with nothing left running, if the sidecar ends before it has linked. */
 function link(parts: Parts, unlock: () => Promise<void>): Promise<Sidecar> {
   const { signal } = parts.options;
@@ -57,7 +82,7 @@ function link(parts: Parts, unlock: () => Promise<void>): Promise<Sidecar> {
     const done = new Promise<SidecarEnd | Error>((settle) => {
       end = settle;
     }).then(async (outcome) => {
-      await running.shutDown();
+      await running.shutDown(outcome === "deleted");
       if (linked) await unlock();
       parts.log("info", "ended", { reason: outcome instanceof Error ? outcome.message : outcome });
       if (outcome instanceof Error) throw outcome;

@@ -3,31 +3,35 @@ import { arch, platform } from "node:os";
 import { setImmediate } from "node:timers/promises";
 import manifest from "../../package.json" with { type: "json" };
 import type { BatonError } from "../protocol/errors.ts";
-import type { Folders } from "./children/confinement.ts";
 import type { ChildLauncher } from "./children/launcher.ts";
 import type { Log, SidecarContext } from "./contracts.ts";
 import type { Credential } from "./credential.ts";
+import type { Driving } from "./driving/index.ts";
 import type { Harnesses } from "./harness/index.ts";
 import { createApp } from "./http/app.ts";
 import { SandboxLink } from "./links/sandbox-link.ts";
 import type { SidecarEnd, SidecarOptions } from "./options.ts";
-import { Sessions } from "./session/sessions.ts";
+import type { Secrets } from "./secrets.ts";
+import { type Registry, Sessions } from "./session/sessions.ts";
+import type { SlotHost } from "./session/terminal-slot.ts";
 import type { State } from "./state.ts";
 
 export const SIDECAR_VERSION: string = manifest.version;
 
-/** The oldest secret goes first. Each launch brings its own again. */
-const SECRETS_MAX = 4096;
 /** Lets the last answers leave, and a request that uses several children in a row go on to the next. */
 const DRAINED_QUIET_MS = 250;
 
 export type Parts = {
   options: SidecarOptions;
-  folders: Folders;
+  context: SidecarContext;
   state: State;
   credential: Credential;
+  secrets: Secrets;
   launcher: ChildLauncher;
   harnesses: Harnesses;
+  driving: Driving;
+  /** Empty at first. The context looks terminals up in it. */
+  registry: Registry;
   log: Log;
 };
 
@@ -39,7 +43,6 @@ export class RunningSidecar {
   readonly #events: LifeEvents;
   readonly #sessions: Sessions;
   readonly #link: SandboxLink;
-  #secrets: readonly string[] = [];
   #everLinked = false;
   #draining = false;
   #drained: NodeJS.Timeout | undefined;
@@ -47,19 +50,21 @@ export class RunningSidecar {
   constructor(parts: Parts, events: LifeEvents) {
     this.#parts = parts;
     this.#events = events;
-    const { options, state, credential, launcher, harnesses, log } = parts;
+    const { options, state, credential, secrets, launcher, harnesses, driving, log } = parts;
     const dialler = { gateway: options.gateway, bootId: randomUUID(), token: () => credential.token ?? "" };
-    const keepSecrets = (values: (string | undefined)[]): void => this.#keepSecrets(values);
-    keepSecrets([credential.token, options.token, options.joinToken]);
-    this.#sessions = new Sessions({ dialler, launcher, harnesses, log, keepSecrets }, () => this.#checkDrained());
+    secrets.hold([credential.token, options.token, options.joinToken]);
+    const record: SlotHost["record"] = (terminal, asked) =>
+      (asked ?? options.record) ? driving.recordings.start(terminal, () => void terminal.stop()) : undefined;
+    const services = { dialler, launcher, harnesses, log, secrets, record };
+    this.#sessions = new Sessions(parts.registry, services, () => this.#checkDrained());
     launcher.onExit = () => this.#checkDrained();
 
-    const app = createApp(this.#context(), () => ({
+    const app = createApp(parts.context, () => ({
       sidecarVersion: SIDECAR_VERSION,
       image: `${platform()}/${arch()}`,
       interactive: launcher.terminalFault === undefined,
       headless: false,
-    }));
+    })).route("/terminals", driving.routes);
     this.#link = new SandboxLink(dialler, {
       log,
       fetch: app.fetch,
@@ -78,7 +83,7 @@ export class RunningSidecar {
       dial: (sessionId) => this.#sessions.dial(sessionId),
       drain: () => this.drain(),
       saveToken: async (token) => {
-        keepSecrets([token]);
+        secrets.hold([token]);
         await credential.save(token);
         log("info", "token.rotated");
       },
@@ -96,30 +101,17 @@ export class RunningSidecar {
   }
 
   /** The links go last, so that they carry each exit. */
-  async shutDown(): Promise<void> {
-    const { launcher } = this.#parts;
+  async shutDown(deleted: boolean): Promise<void> {
+    const { launcher, driving } = this.#parts;
     launcher.refuseAll();
     await this.#sessions.stopAll();
     await launcher.close();
+    await driving.recordings.flush();
+    if (deleted) await driving.recordings.erase();
     await setImmediate();
     await this.#sessions.hangUp();
     await this.#link.close();
     clearTimeout(this.#drained);
-  }
-
-  #context(): SidecarContext {
-    const { options, folders, launcher, log } = this.#parts;
-    return {
-      ...folders,
-      launcher,
-      log,
-      configPath: options.configPath,
-      record: options.record ?? false,
-      terminalFault: launcher.terminalFault,
-      terminal: (sessionId) => this.#sessions.terminal(sessionId),
-      activity: () => this.#sessions.activity(),
-      secrets: () => this.#secrets,
-    };
   }
 
   #refused(refusal: BatonError): void {
@@ -136,13 +128,5 @@ export class RunningSidecar {
     this.#drained = setTimeout(() => {
       if (!this.#sessions.isBusy && this.#parts.launcher.liveCount === 0) this.#events.ended("drained");
     }, DRAINED_QUIET_MS);
-  }
-
-  #keepSecrets(values: (string | undefined)[]): void {
-    const added = values.filter((value): value is string => Boolean(value) && !this.#secrets.includes(value as string));
-    if (added.length === 0) return;
-    const { credential, options } = this.#parts;
-    const own = [credential.token, options.token, options.joinToken].flatMap((token) => token || []);
-    this.#secrets = [...new Set([...[...this.#secrets, ...added].slice(-SECRETS_MAX), ...own])];
   }
 }

@@ -4,23 +4,19 @@ import { parseJson } from "../../protocol/parse.ts";
 import { sessionLinkPath } from "../../protocol/sandbox-link.ts";
 import { type Action, SessionDown, type SessionUp } from "../../protocol/session-link.ts";
 import { decodeInput } from "../../protocol/session-link-frames.ts";
-import type { Log } from "../contracts.ts";
 import { type Dialler, Link } from "../links/link.ts";
 import { SESSION_REDIAL_MS } from "../links/redial.ts";
 import { messageOf } from "../log.ts";
-import type { Launching } from "../terminal/start.ts";
 import { Attempts } from "./attempts.ts";
-import { TerminalSlot } from "./terminal-slot.ts";
+import { type SlotHost, TerminalSlot } from "./terminal-slot.ts";
 
 /** How long an exited terminal can still be read. */
 const EXITED_RETENTION_MS = 5 * MINUTE_MS;
 /** A link that lasts this long is alive, so what was sent on it has arrived. */
 const IDLE_LINK_MS = 2 * HEARTBEAT_MS;
 
-export type SessionServices = Launching & {
+export type SessionServices = Pick<SlotHost, "launcher" | "harnesses" | "log" | "secrets" | "record"> & {
   dialler: Dialler;
-  log: Log;
-  keepSecrets(values: string[]): void;
   /** Its terminal exited, an attempt was settled, or it hung up. */
   changed(session: Session): void;
 };

@@ -4,15 +4,29 @@ import { Session, type SessionServices } from "./session.ts";
 /** Each can hold a few megabytes. */
 const EXITED_SCREENS_MAX = 64;
 
-/** The sessions that have a link, or are dialling one. */
+/** The sessions that have a link, or are dialling one, by id. */
+export class Registry extends Map<string, Session> {
+  terminal(sessionId: string): TerminalView | undefined {
+    return this.get(sessionId)?.slot.terminal;
+  }
+
+  activity(): Record<string, number> {
+    const originMs = Date.now() - performance.now();
+    const terminals = [...this.values()].flatMap(({ slot }) => slot.terminal ?? []);
+    return Object.fromEntries(terminals.map((each) => [each.sessionId, Math.round(originMs + each.lastActivityAtMs)]));
+  }
+}
+
+/** Makes sessions as the gateway asks for them, and forgets them once they have hung up. */
 export class Sessions {
   readonly #services: SessionServices;
-  readonly #sessions = new Map<string, Session>();
+  readonly #sessions: Registry;
   /** Those with an exited terminal's screen, oldest first. */
   readonly #exited = new Set<Session>();
   #closed = false;
 
-  constructor(services: Omit<SessionServices, "changed">, changed: () => void) {
+  constructor(registry: Registry, services: Omit<SessionServices, "changed">, changed: () => void) {
+    this.#sessions = registry;
     this.#services = {
       ...services,
       changed: (session) => {
@@ -25,16 +39,6 @@ export class Sessions {
   /** Whether any has a process, or something that the gateway has yet to hear. */
   get isBusy(): boolean {
     return this.#all.some((session) => session.isBusy || (session.slot.incarnationId && !session.isLinked));
-  }
-
-  terminal(sessionId: string): TerminalView | undefined {
-    return this.#sessions.get(sessionId)?.slot.terminal;
-  }
-
-  activity(): Record<string, number> {
-    return Object.fromEntries(
-      this.#all.flatMap(({ id, slot }) => (slot.terminal ? [[id, slot.terminal.lastActivityAtMs]] : [])),
-    );
   }
 
   dial(sessionId: string): void {

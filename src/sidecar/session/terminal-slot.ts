@@ -4,8 +4,10 @@ import type { Exit } from "../../protocol/interactive.ts";
 import type { Action, SessionDown, SessionUp, StartAction, Started } from "../../protocol/session-link.ts";
 import { encodeOutput, type InputFrame } from "../../protocol/session-link-frames.ts";
 import type { Log } from "../contracts.ts";
+import { type Recorder, send } from "../driving/index.ts";
+import type { Secrets } from "../secrets.ts";
 import { type Launching, startTerminal } from "../terminal/start.ts";
-import type { Terminal } from "../terminal/terminal.ts";
+import type { Terminal, TerminalHost } from "../terminal/terminal.ts";
 import { Writers } from "../terminal/writers.ts";
 
 export type TerminalAction = Extract<Action, { kind: "start" | "prompt" | "clear-draft" | "input" | "send" | "stop" }>;
@@ -19,7 +21,9 @@ export type SlotHost = Launching & {
   log: Log;
   send(message: SessionUp): void;
   sendBinary(bytes: Uint8Array, written?: () => void): void;
-  keepSecrets(values: string[]): void;
+  secrets: Secrets;
+  /** Begins a recording, if this start is to have one. */
+  record(terminal: Terminal, asked: boolean | undefined): Recorder | undefined;
   exited(): void;
 };
 
@@ -34,6 +38,9 @@ export class TerminalSlot {
   #syncs: { id: number; from?: number | undefined }[] = [];
   #sendingCatchUp = false;
   #wanted = false;
+  #recorder: Recorder | undefined;
+  #lastMark = "";
+  #releaseSecrets: (() => void) | undefined;
   #lastRefusal: { writer: number; error: BatonError } | undefined;
 
   constructor(host: SlotHost) {
@@ -60,7 +67,7 @@ export class TerminalSlot {
       case "input":
         return this.#target(action).type({ generation: action.generation, bytes: Buffer.from(action.data) });
       case "send":
-        throw new BatonError("UNSUPPORTED", "This sidecar cannot send to a terminal.");
+        return send(this.#target(action), action);
       case "stop":
         return this.#stop(action.incarnationId, action.generation);
     }
@@ -70,6 +77,7 @@ export class TerminalSlot {
     switch (message.type) {
       case "fence":
         this.terminal?.fence(message);
+        this.#markControl(message);
         break;
       case "resize":
         if (this.#host.launcher.givesTty) this.terminal?.resize(message.generation, message);
@@ -124,22 +132,27 @@ export class TerminalSlot {
   forgetScreen(): void {
     if (this.isLive) return;
     this.terminal?.dispose();
+    this.#releaseSecrets?.();
+    this.#recorder = undefined;
     this.terminal = undefined;
   }
 
   async #start(action: StartAction): Promise<Started> {
     if (this.isLive) throw new BatonError("CONFLICT", "This session's process is still running. Stop it first.");
-    const { sessionId, log, send, sendBinary } = this.#host;
-    this.#host.keepSecrets(action.secretNames.flatMap((name) => action.env[name] ?? []));
-    const { terminal, started } = await startTerminal(
-      this.#host,
-      { sessionId, log, send, output: (frame) => sendBinary(encodeOutput(frame)) },
-      action,
-    );
+    const { sessionId, log, sendBinary } = this.#host;
+    const host: TerminalHost = {
+      sessionId,
+      log,
+      send: this.#host.send,
+      output: (frame) => sendBinary(encodeOutput(frame)),
+    };
+    const { terminal, started } = await startTerminal(this.#host, host, action);
     this.forgetScreen();
     this.terminal = terminal;
+    this.#releaseSecrets = this.#host.secrets.hold(action.secretNames.map((name) => action.env[name]));
     this.#ended = undefined;
     this.#syncs = [];
+    this.#recorder = this.#host.record(terminal, action.record);
     const { incarnationId, pid } = terminal;
     log("info", "session.started", { sessionId, incarnationId, pid, kind: action.launch.kind });
     void terminal.exited.then((exit) => {
@@ -161,6 +174,13 @@ export class TerminalSlot {
   #target({ incarnationId }: { incarnationId: string }): Terminal {
     if (this.terminal?.incarnationId === incarnationId) return this.terminal;
     throw new BatonError("INVALID_STATE", "That process has exited.");
+  }
+
+  #markControl({ generation, open, holderId }: Extract<SessionDown, { type: "fence" }>): void {
+    const mark = open ? `control: ${holderId} (generation ${generation})` : "control: released";
+    // Every new link repeats the fence.
+    if (mark !== this.#lastMark) this.#recorder?.mark(mark);
+    this.#lastMark = mark;
   }
 
   #sendExit(): void {

@@ -1,5 +1,6 @@
 import { BatonError, isRefusal } from "../../protocol/errors.ts";
 import { KIB } from "../../protocol/limits.ts";
+import type { TurnOptions } from "../contracts.ts";
 import type { Turn } from "../harness/contracts.ts";
 import { admits, type Fence, staleError } from "./fence.ts";
 
@@ -13,8 +14,8 @@ const ENTRY_MIN_BYTES = 64;
 export type InputHost = {
   /** Gives the number of bytes taken. */
   write(bytes: Uint8Array): number;
-  /** Raw input reached the process. */
-  typed(bytes: Uint8Array): void;
+  /** Input reached the process. Answers to queries are not input. */
+  typed(bytes: Uint8Array, source: "raw" | "turn"): void;
 };
 
 export type RawInput = {
@@ -22,14 +23,6 @@ export type RawInput = {
   bytes: Uint8Array;
   /** Called if all or the rest of it is taken off the queue. */
   dropped?: (reason: BatonError) => void;
-};
-
-export type TurnRequest = {
-  /** Absent for the sidecar's own turns, which no fence refuses. */
-  generation?: number;
-  sizeBytes: number;
-  /** How long it may take to write its first byte. */
-  deadlineMs?: number;
 };
 
 type Write = { bytes: Uint8Array; took(bytes: Uint8Array): void; done(): void; failed?(reason: BatonError): void };
@@ -64,36 +57,42 @@ export class InputQueue {
     this.#limitBytes = limitBytes;
   }
 
+  get queuedBytes(): number {
+    return this.#queuedBytes;
+  }
+
   /** Queues it whole, or throws. */
   push({ generation, bytes, dropped }: RawInput): void {
+    const took = (taken: Uint8Array): void => this.#host.typed(taken, "raw");
     const entry: Entry = {
       generation,
       costBytes: bytes.length,
       committed: false,
-      begin: () => this.#writes.push({ bytes, took: this.#host.typed, done: () => this.#remove(entry) }),
+      begin: () => this.#writes.push({ bytes, took, done: () => this.#remove(entry) }),
       abort: (reason) => dropped?.(reason),
     };
     this.#add(entry);
   }
 
   /** Runs `work` once the input before it is written, and holds later input until it settles. */
-  turn(request: TurnRequest, work: (turn: Turn) => Promise<void>): Promise<void> {
+  turn<Value>(request: TurnOptions, work: (turn: Turn) => Promise<Value>): Promise<Value> {
     const abort = new AbortController();
     let deadline: NodeJS.Timeout | undefined;
     let entry: Entry;
     const write = (data: string): Promise<void> =>
       new Promise((done, failed) => {
         abort.signal.throwIfAborted();
-        const took = (): void => {
+        const took = (bytes: Uint8Array): void => {
           entry.committed = true;
+          this.#host.typed(bytes, "turn");
         };
         this.#writes.push({ bytes: Buffer.from(data), took, done, failed });
         this.#flow();
       });
-    return new Promise<void>((resolve, reject) => {
+    return new Promise<Value>((resolve, reject) => {
       entry = {
         generation: request.generation,
-        costBytes: request.sizeBytes,
+        costBytes: request.sizeBytes ?? 0,
         committed: false,
         begin: () =>
           void Promise.resolve({ signal: abort.signal, write })

@@ -1,12 +1,13 @@
 import { BatonError } from "../../protocol/errors.ts";
 import type { Size } from "../../protocol/fields.ts";
 import type { AgentState, Exit } from "../../protocol/interactive.ts";
-import { DAY_MS, SECOND_MS } from "../../protocol/limits.ts";
+import { DAY_MS, KIB, SECOND_MS } from "../../protocol/limits.ts";
 import type { SessionUp, StartAction } from "../../protocol/session-link.ts";
 import type { OutputFrame } from "../../protocol/session-link-frames.ts";
 import type { TerminalChild } from "../children/launcher.ts";
-import type { Log, TerminalView } from "../contracts.ts";
-import type { Driver, Launch } from "../harness/contracts.ts";
+import type { Log, TerminalView, TurnOptions } from "../contracts.ts";
+import type { Driver, Launch, Turn } from "../harness/contracts.ts";
+import { isCanonical } from "../harness/drive/tty.ts";
 import { Screen } from "../screen/index.ts";
 import { admits, advance, type Fence, staleError } from "./fence.ts";
 import { InputQueue, type RawInput } from "./input-queue.ts";
@@ -14,6 +15,9 @@ import { Pump } from "./pump.ts";
 
 /** A driver that runs out of time says why. The queue's own deadline is for one that is stuck. */
 const DRIVER_SLACK_MS = SECOND_MS;
+const CLEAR_DRAFT_DEADLINE_MS = 20 * SECOND_MS;
+const DRAFT_MAX_BYTES = 4 * KIB;
+const CARRIAGE_RETURN = 0x0d;
 
 export type TerminalHost = {
   sessionId: string;
@@ -32,13 +36,15 @@ export class Terminal implements TerminalView {
   readonly exited: Promise<Exit>;
   exit: Exit | undefined;
   agent: AgentState | undefined;
-  lastActivityAtMs = Date.now();
+  lastInputAtMs = performance.now();
+  lastOutputAtMs = performance.now();
+  readonly draft: TerminalView["draft"] = { bytes: new Uint8Array() };
   readonly #host: TerminalHost;
   readonly #limits: StartAction["limits"];
   readonly #child: TerminalChild;
   readonly #driver: Driver | undefined;
   readonly #pauses = { pacer: false, screen: false };
-  readonly #startedAtMs = Date.now();
+  readonly #startedAtMs = performance.now();
   #fence: Fence;
   #stopping: Promise<void> | undefined;
   #timeout: NodeJS.Timeout | undefined;
@@ -56,14 +62,8 @@ export class Terminal implements TerminalView {
     this.#child = spawn(this.screen.size);
     const { pty } = this.#child;
 
-    const write = (bytes: Uint8Array): number => {
-      const taken = pty.write(bytes);
-      if (taken > 0) this.lastActivityAtMs = Date.now();
-      this.pump.expectEcho();
-      return taken;
-    };
     this.input = new InputQueue(
-      { write, typed: (bytes) => this.#driver?.sawInput(bytes) },
+      { write: (bytes) => pty.write(bytes), typed: (bytes, source) => this.#typed(bytes, source) },
       action.limits.inputQueueBytes,
     );
     this.pump = new Pump(this.screen, {
@@ -73,7 +73,13 @@ export class Terminal implements TerminalView {
     });
     this.pump.drawn(0, action.pacer);
     this.#driver = launch?.drive(
-      { pid: pty.pid, ttyPath: pty.ttyPath, foregroundName: () => pty.foregroundName(), screen: this.screen },
+      {
+        pid: pty.pid,
+        ttyPath: pty.ttyPath,
+        foregroundName: () => pty.foregroundName(),
+        screen: this.screen,
+        turn: (work) => this.turn({}, work),
+      },
       (agent) => {
         this.agent = agent;
         host.send({ type: "agent", agent });
@@ -82,7 +88,7 @@ export class Terminal implements TerminalView {
     pty.onOutput = (bytes) => {
       this.screen.write(bytes);
       this.#driver?.sawOutput(bytes);
-      this.lastActivityAtMs = Date.now();
+      this.lastOutputAtMs = performance.now();
     };
     this.exited = this.#child.exited.then(async (cause) => {
       this.input.close(new BatonError("INVALID_STATE", "The process has exited."));
@@ -91,16 +97,23 @@ export class Terminal implements TerminalView {
       this.screen.finish();
       // A stopped process reads as ended only once all of its tree has.
       await this.#stopping;
-      this.exit = { reason: this.#stopping ? "stopped" : "exited", ...cause };
+      this.exit = { reason: this.#stopping === undefined ? "exited" : "stopped", ...cause };
       return this.exit;
     });
     pty.resume();
-    this.#open();
     this.#watchTimeouts();
   }
 
   get pid(): number {
     return this.#child.pid;
+  }
+
+  get lastActivityAtMs(): number {
+    return Math.max(this.lastInputAtMs, this.lastOutputAtMs);
+  }
+
+  get queuedInputBytes(): number {
+    return this.input.queuedBytes;
   }
 
   fence(next: Fence): void {
@@ -122,15 +135,24 @@ export class Terminal implements TerminalView {
   }
 
   prompt(generation: number, text: string, deadlineMs: number): Promise<void> {
-    const driver = this.#driverFor(generation);
+    const driver = this.#driverFor();
     const dueAtMs = performance.now() + deadlineMs;
     const request = { generation, sizeBytes: Buffer.byteLength(text), deadlineMs: deadlineMs + DRIVER_SLACK_MS };
-    return this.input.turn(request, (turn) => driver.prompt(text, Math.max(0, dueAtMs - performance.now()), turn));
+    return this.turn(request, (turn) => driver.prompt(text, Math.max(0, dueAtMs - performance.now()), turn));
   }
 
   clearDraft(generation: number): Promise<void> {
-    const driver = this.#driverFor(generation);
-    return this.input.turn({ generation, sizeBytes: 0, deadlineMs: 20 * SECOND_MS }, (turn) => driver.clearDraft(turn));
+    const driver = this.#driverFor();
+    return this.turn({ generation, deadlineMs: CLEAR_DRAFT_DEADLINE_MS }, (turn) => driver.clearDraft(turn));
+  }
+
+  async turn<Value>(options: TurnOptions, work: (turn: Turn) => Promise<Value>): Promise<Value> {
+    if (options.generation !== undefined) this.admit(options.generation);
+    return this.input.turn(options, work);
+  }
+
+  async lineMode(): Promise<{ canonical: boolean }> {
+    return { canonical: await isCanonical(this.#child.pty.ttyPath) };
   }
 
   resize(generation: number, size: Size): void {
@@ -161,18 +183,18 @@ export class Terminal implements TerminalView {
     this.screen.dispose();
   }
 
-  #driverFor(generation: number): Driver {
-    this.admit(generation);
+  #driverFor(): Driver {
     if (this.#driver) return this.#driver;
     throw new BatonError("INVALID_STATE", "A plain terminal takes input, not prompts.");
   }
 
-  #open(): void {
-    const opening = this.#driver?.opening;
-    if (!opening) return;
-    this.input.turn({ sizeBytes: 0 }, opening).catch(({ code }: BatonError) => {
-      this.#host.log("warn", "first-prompt.failed", { sessionId: this.sessionId, code });
-    });
+  #typed(bytes: Uint8Array, source: "raw" | "turn"): void {
+    this.lastInputAtMs = performance.now();
+    this.pump.expectEcho();
+    const lineStart = bytes.lastIndexOf(CARRIAGE_RETURN) + 1;
+    const unsubmitted = lineStart > 0 ? [bytes.subarray(lineStart)] : [this.draft.bytes, bytes];
+    this.draft.bytes = Buffer.concat(unsubmitted).subarray(-DRAFT_MAX_BYTES);
+    if (source === "raw") this.#driver?.sawInput(bytes);
   }
 
   #pause(reason: "pacer" | "screen", paused: boolean): void {
@@ -185,7 +207,7 @@ export class Terminal implements TerminalView {
     const { idleTimeoutMs, lifetimeMs } = this.#limits;
     const idleAtMs = idleTimeoutMs > 0 ? this.lastActivityAtMs + idleTimeoutMs : Number.POSITIVE_INFINITY;
     const oldAtMs = lifetimeMs > 0 ? this.#startedAtMs + lifetimeMs : Number.POSITIVE_INFINITY;
-    const leftMs = Math.min(idleAtMs, oldAtMs) - Date.now();
+    const leftMs = Math.min(idleAtMs, oldAtMs) - performance.now();
     if (leftMs === Number.POSITIVE_INFINITY) return;
     if (leftMs > 0) {
       // A timer longer than 24 days would fire at once.
