@@ -6,7 +6,7 @@ import { ChildLauncher } from "./children/launcher.ts";
 import { type Config, readConfig } from "./config.ts";
 import type { Log, SidecarContext } from "./contracts.ts";
 import { Credential } from "./credential.ts";
-import { DrivingSettings, openDriving } from "./driving/index.ts";
+import { openDriving } from "./driving/index.ts";
 import { lockFolder } from "./folder-lock.ts";
 import { Harnesses } from "./harness/index.ts";
 import { jsonLog } from "./log.ts";
@@ -68,7 +68,7 @@ async function assemble(
     secrets: () => secrets.values,
   };
   const harnesses = await Harnesses.load({ ...folders, version: SIDECAR_VERSION, launcher, entries: config.harness });
-  const driving = await openDriving(context, DrivingSettings.parse(config));
+  const driving = await openDriving(context, config);
   return { context, launcher, registry, secrets, harnesses, driving, log };
 }
 
