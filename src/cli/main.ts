@@ -5,34 +5,34 @@ import { registerAttach } from "./attach/index.ts";
 import { registerDriving } from "./driving.ts";
 import { describeError, EXIT, EXIT_HELP, exitCodeOf } from "./exit.ts";
 import { registerFiles } from "./files.ts";
+import { registerFleet } from "./fleet/index.ts";
 import { registerInteractive } from "./interactive.ts";
+import { registerMcp } from "./mcp/index.ts";
 import { registerProcesses } from "./processes.ts";
 import { registerShare } from "./share/index.ts";
 import { registerSidecar } from "./sidecar.ts";
 import { registerDeploy, registerUp } from "./up/index.ts";
 
 // What is imported here is parsed by every command, so each one loads its heavy code inside its action.
-const REGISTRATIONS: ((program: Command) => void)[] = [
-  // One a line, in the order of the help.
-  registerUp,
-  registerSidecar,
-  registerAttach,
-  registerShare,
-  registerInteractive,
-  registerDriving,
-  registerProcesses,
-  registerFiles,
-  registerApprovals,
-  registerDeploy,
-];
+const REGISTRATIONS: Record<string, ((program: Command) => void)[]> = {
+  "Running Baton:": [registerUp, registerSidecar, registerDeploy],
+  "Terminals:": [registerAttach, registerShare],
+  "Agents and scripts:": [registerInteractive, registerDriving, registerMcp, registerApprovals],
+  "The sandbox's machine:": [registerProcesses, registerFiles],
+  "Operating a fleet:": [registerFleet],
+};
 
 const program = new Command("baton")
   .description("A gateway for the shells and coding agents that run in sandboxes")
   .version(manifest.version)
   .enablePositionalOptions()
+  .helpCommand(false)
+  .configureHelp({ subcommandTerm: (command) => command.name() })
   .exitOverride()
   .addHelpText("after", `\n${EXIT_HELP}`);
-for (const register of REGISTRATIONS) register(program);
+for (const [heading, registrations] of Object.entries(REGISTRATIONS)) {
+  for (const register of registrations) register(program.commandsGroup(heading));
+}
 
 let json = false;
 program.hook("preAction", (_, command) => {

@@ -1,6 +1,7 @@
 import { BatonError } from "../protocol/error-table.ts";
 import type { CreatedSandbox, CreateSandboxRequest, SandboxList } from "../protocol/sandboxes.ts";
 import { Credential, type TokenProvider } from "./credential.ts";
+import { Fleet } from "./fleet.ts";
 import { type CallOptions, Http } from "./http.ts";
 import { randomId } from "./ids.ts";
 import { naming, type OperationOptions } from "./operation.ts";
@@ -36,6 +37,10 @@ export class Baton {
 
   get url(): string {
     return this.http.url;
+  }
+
+  get fleet(): Fleet {
+    return new Fleet(this.http);
   }
 
   sandbox(id: string): Sandbox {

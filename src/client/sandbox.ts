@@ -4,6 +4,7 @@ import type { Harness, Profile } from "../protocol/profile.ts";
 import { startRun } from "../protocol/request-digests.ts";
 import type { ConnectedSandbox, MintedToken, TokenRequest } from "../protocol/sandboxes.ts";
 import type { CreatedTerminal, CreateTerminalRequest, TerminalInfo } from "../protocol/terminals.ts";
+import { SandboxAdmin } from "./admin.ts";
 import { Approvals } from "./approvals.ts";
 import { Files } from "./files.ts";
 import type { CallOptions, Http } from "./http.ts";
@@ -48,6 +49,10 @@ export class Sandbox {
 
   get approvals(): Approvals {
     return new Approvals(this.http);
+  }
+
+  get admin(): SandboxAdmin {
+    return new SandboxAdmin(this.http);
   }
 
   info(options?: CallOptions): Promise<ConnectedSandbox> {
