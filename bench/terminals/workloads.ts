@@ -32,7 +32,9 @@ export async function printMs(viewer: Viewer, log: BuildLog, { skips = false } =
   const before = viewer.bytesDrawn;
   const ms = await elapsedMs(() => viewer.run(log.command));
   const delivered = viewer.bytesDrawn - before;
-  if (!skips && delivered < log.terminalBytes) throw new Error(`Only ${delivered} of ${log.terminalBytes} bytes came.`);
+  if (!skips && delivered < log.terminalBytes) {
+    throw new Error(`${viewer.constructor.name} got only ${delivered} of ${log.terminalBytes} bytes.`);
+  }
   return ms;
 }
 
