@@ -32,6 +32,8 @@ export class Versions {
   readonly #launcher: Spawner;
   readonly #known = new Map<string, { changedMs: number; version: Promise<string | undefined> }>();
 
+  readonly #brokenAtMs = new Map<string, number>();
+
   constructor(launcher: Spawner) {
     this.#launcher = launcher;
   }
@@ -52,7 +54,14 @@ export class Versions {
     } finally {
       if (version === undefined) this.#known.delete(key);
     }
+    if (version === undefined) this.#brokenAtMs.set(file, changedMs);
+    else this.#brokenAtMs.delete(file);
     return version;
+  }
+
+  /** Whether the program's present file has failed to start. */
+  isBroken(file: string): boolean {
+    return this.#brokenAtMs.has(file) && this.#brokenAtMs.get(file) === statSync(file).ctimeMs;
   }
 
   async #ask(executable: string, args: string[]): Promise<string | undefined> {

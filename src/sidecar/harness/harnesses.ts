@@ -72,7 +72,8 @@ export class Harnesses {
     return Object.entries(this.#table).flatMap(([type, definition]) => {
       const modes = (["tui", "acp"] as const).filter((mode) => {
         const name = commandName(definition, mode);
-        return name !== undefined && findExecutable(name, this.#options.launcher.environment) !== undefined;
+        const file = name && findExecutable(name, this.#options.launcher.environment);
+        return file && !this.#versions.isBroken(file);
       });
       if (modes.length === 0) return [];
       const description = `${definition.name}, in ${modes.map((mode) => MODE_NAMES[mode]).join(" and ")}`;
@@ -118,6 +119,11 @@ export class Harnesses {
   async prepareAcp(request: ProfileRequest): Promise<AcpLaunch> {
     const { plan, command } = await this.#plan(request, "acp");
     return { ...command, sessionMeta: plan.sessionMeta };
+  }
+
+  /** For a headless run of `cli-base`. The caller adds the command to the arguments. */
+  async prepareShell(request: ProfileRequest): Promise<Command> {
+    return (await this.#plan(request, "tui")).command;
   }
 
   #find(harness: Harness, mode: Mode, env: Variables): { definition: HarnessDefinition; file: string } {

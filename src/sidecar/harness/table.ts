@@ -28,7 +28,7 @@ const shell = (executable: string): HarnessDefinition => ({
     return undefined;
   },
   configure(plan) {
-    if (plan.mode === "tui") plan.args.push("-l");
+    plan.args.push("-l");
     plan.resolvedModel = "none";
   },
 });

@@ -10,7 +10,7 @@ export type Agent = (typeof AGENTS)[number];
 
 export const MODEL_KEY = "sk-stand-in-0123456789-abcdefghijklmnop";
 
-/** No telemetry and no update checks. Codex and Gemini CLI have no variable for it, and the namespace holds them. */
+/** No telemetry and no update checks. Baton itself turns them off for a Codex or Gemini CLI that has no config. */
 const QUIET = {
   DISABLE_TELEMETRY: "1",
   DISABLE_AUTOUPDATER: "1",

@@ -12,7 +12,7 @@ export interface Conversation {
   toolNames: string[];
 }
 
-export type Reply = { text: string } | { command: string; tool: string };
+export type Reply = { text: string } | { command: string; tool: string; escalate: boolean };
 export type SseEvent = { event?: string; data: Json };
 
 export interface Dialect {
@@ -116,7 +116,7 @@ const responses: Dialect = {
                 type: "function_call",
                 call_id: id,
                 name: reply.tool,
-                arguments: JSON.stringify({ cmd: reply.command, ...escalated }),
+                arguments: JSON.stringify({ cmd: reply.command, ...(reply.escalate && escalated) }),
               },
             },
           ];

@@ -14,6 +14,7 @@ export interface ModelRequest extends Conversation {
 /**
  * A model on loopback, scripted by the user's last text:
  * - a line `RUN <command>` calls the agent's shell tool in a way that needs permission, then answers `Ran it.`;
+ * - the word `UNASKED` before it makes that a plain call, where the model could ask for more rights;
  * - the word `HOLD` keeps the answer back until `release()`;
  * - a line `SAY <word>` is answered `Answer: <word>`, and anything else `Answer: ok`.
  */
@@ -80,7 +81,7 @@ export class ModelStandIn {
     if (/\bHOLD\b/.test(text)) await new Promise<void>((resume) => this.#held.push(resume));
     const command = /\bRUN (.+)/.exec(text)?.[1];
     const tool = SHELL_TOOLS.find((name) => toolNames.includes(name));
-    if (command && tool) return { command, tool };
+    if (command && tool) return { command, tool, escalate: !/\bUNASKED\b/.test(text) };
     return { text: `Answer: ${/\bSAY (\S+)/.exec(text)?.[1] ?? "ok"}` };
   }
 }

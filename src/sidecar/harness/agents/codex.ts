@@ -32,6 +32,7 @@ const UserConfig = z.object({
   model_provider: z.string().optional(),
   model_providers: z.record(z.string(), z.unknown()).optional(),
   sandbox_mode: z.string().optional(),
+  analytics: z.unknown().optional(),
   projects: z.record(z.string(), z.unknown()).optional(),
 });
 type UserConfig = z.infer<typeof UserConfig>;
@@ -104,6 +105,8 @@ function configure(plan: Plan): void {
     // A folder that the user has marked, as untrusted too, keeps its mark.
     projects: user.projects?.[plan.cwd] ? undefined : { [plan.cwd]: { trust_level: "trusted" } },
     check_for_update_on_startup: false,
+    // Nobody was there to agree to it.
+    analytics: user.analytics ? undefined : { enabled: false },
     ...provider(plan, user, existsSync(join(home, "auth.json"))),
     ...permissions(plan, user),
   };
