@@ -4,7 +4,7 @@ import { log } from "../protocol/log.ts";
 import { parse } from "../protocol/parse.ts";
 import { readJson } from "./body.ts";
 import { type Identity, identify } from "./credentials.ts";
-import { type Right, requireRight, requireSession, ruleOf } from "./rights.ts";
+import { type Right, requireFitForSubprotocol, requireRight, requireSession, ruleOf } from "./rights.ts";
 import type { Route, RouteContext } from "./route.ts";
 
 export const REQUEST_ID_HEADER = "x-request-id";
@@ -41,13 +41,8 @@ export async function dispatch(route: Route, arrival: Arrival, params: Record<st
   try {
     if (route.right !== "open") {
       identity = await identify(arrival, route.socket !== undefined);
-      requireRight(identity.caller, route.right, params.sandboxId);
-      if (identity.bySubprotocol && !identity.caller.token) {
-        throw new BatonError("FORBIDDEN", "A subprotocol may carry only a scoped token. Send this in Authorization.");
-      }
-      if (identity.bySubprotocol && route.right === "session.attach" && identity.caller.access === "connection") {
-        throw new BatonError("FORBIDDEN", "The subprotocol needs a session-runtime token for this session.");
-      }
+      requireRight(identity.caller, route.right, params);
+      if (identity.bySubprotocol) requireFitForSubprotocol(identity.caller);
     }
     response = await serve(route, arrival, params, identity, requestId);
   } catch (error) {

@@ -72,14 +72,15 @@ export const ruleOf = (right: Right): Rule => RULES[right];
 
 const forbidden = (message: string): BatonError => new BatonError("FORBIDDEN", message);
 
-export function requireRight(caller: Caller, right: Right, sandboxId: string | undefined): void {
+export function requireRight(caller: Caller, right: Right, path: { sandboxId?: string; sessionId?: string }): void {
   const { holders, guarded } = ruleOf(right);
   if (right === "root" && (caller.token || caller.keyId !== ROOT_ID)) throw forbidden("This route needs the root key.");
   if (!holders.includes(caller.access)) {
     throw forbidden(`A ${caller.access} token cannot use this route. It is open to: ${holders.join(", ")}.`);
   }
   if (!caller.token) return;
-  if (caller.token.sandboxId !== sandboxId) throw forbidden("This token is for another sandbox.");
+  if (caller.token.sandboxId !== path.sandboxId) throw forbidden("This token is for another sandbox.");
+  if (path.sessionId !== undefined) requireSession(caller, [path.sessionId]);
   if (caller.token.guard && !guarded) {
     throw forbidden("A guarded token can write only through send, prompt and commands.");
   }
@@ -92,4 +93,11 @@ export function requireSession(caller: Caller, named: readonly unknown[]): void 
   const sessionIds = named.filter((sessionId) => sessionId !== undefined);
   if (sessionIds.length === 0) throw forbidden("This token is for one session. Name it in the request.");
   if (sessionIds.some((sessionId) => sessionId !== own)) throw forbidden("This token is for another session.");
+}
+
+/** Proxies and logs do not mask the subprotocol header, so it may not carry what opens a whole account or sandbox. */
+export function requireFitForSubprotocol({ access }: Caller): void {
+  if (access === "api-key" || access === "connection") {
+    throw forbidden("A subprotocol may carry only a scoped token. Send this credential in Authorization.");
+  }
 }
