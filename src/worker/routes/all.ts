@@ -1,5 +1,7 @@
 import type { Route } from "../route.ts";
 import { accountRoutes } from "./accounts.ts";
+import { approvalRoutes } from "./approvals.ts";
+import { drivingRoutes } from "./driving.ts";
 import { eventRoutes } from "./events.ts";
 import { interactiveRoutes } from "./interactive.ts";
 import { linkRoutes } from "./links.ts";
@@ -18,5 +20,7 @@ export const allRoutes: Route[] = [
   ...listRoutes,
   ...interactiveRoutes,
   ...terminalRoutes,
+  ...drivingRoutes,
+  ...approvalRoutes,
   ...proxyRoutes,
 ];
