@@ -1,4 +1,5 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { request } from "node:http";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { Baton, type Process, type Processes } from "../../src/client/index.ts";
@@ -17,8 +18,8 @@ beforeAll(async () => {
 afterAll(() => stack[Symbol.asyncDispose]());
 
 const at = (path: string): string => join(stack.sidecar.workspace, path);
-const spawn = (script: string, fields: object = {}, signal?: AbortSignal): Promise<Response> =>
-  stack.sidecar.fetch("/process/spawn", { json: { executable: "sh", args: ["-c", script], ...fields }, signal });
+const spawn = (script: string, fields: object = {}): Promise<Response> =>
+  stack.sidecar.fetch("/process/spawn", { json: { executable: "sh", args: ["-c", script], ...fields } });
 
 async function pidIn(file: string): Promise<number> {
   await expect.poll(() => existsSync(at(file)) && readFileSync(at(file), "utf8").endsWith("\n")).toBe(true);
@@ -72,11 +73,23 @@ describe("a blocking spawn", () => {
     await expect.poll(async () => alive(await pidIn("timed"))).toBe(false);
   });
 
-  it("is stopped when its caller leaves", async () => {
-    const caller = new AbortController();
-    spawn("echo $$ > left; exec sleep 600", { blocking: true, timeoutMs: 600_000 }, caller.signal).catch(() => {});
+  // workerd takes a plain close as a half-close, and notices it only when it next writes.
+  it("is stopped when its caller's connection is reset", async () => {
+    const caller = request(`${stack.sidecar.runtimeUrl}/process/spawn`, {
+      method: "POST",
+      headers: { authorization: `Bearer ${stack.gateway.apiKey}` },
+    });
+    caller.on("error", () => {});
+    caller.end(
+      JSON.stringify({
+        executable: "sh",
+        args: ["-c", "echo $$ > left; exec sleep 600"],
+        blocking: true,
+        timeoutMs: 600_000,
+      }),
+    );
     const pid = await pidIn("left");
-    caller.abort();
+    caller.socket?.resetAndDestroy();
     await expect.poll(() => alive(pid)).toBe(false);
   });
 

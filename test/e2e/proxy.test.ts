@@ -1,4 +1,5 @@
 import { existsSync, truncateSync, writeFileSync } from "node:fs";
+import { readdir, readlink } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, it } from "vitest";
 import { Baton, type Sandbox } from "../../src/client/index.ts";
@@ -76,6 +77,18 @@ it("serves others while a reader of a huge file has stalled", async () => {
   sparseFile(stack.sidecar, "small", 20 * MIB);
   expect((await (await stack.sidecar.fetch("/files/raw?path=small")).arrayBuffer()).byteLength).toBe(20 * MIB);
   await stalled.body?.cancel();
+});
+
+it.runIf(process.platform === "linux")("closes the file of a download that is abandoned", async () => {
+  sparseFile(stack.sidecar, "abandoned", 4096 * MIB);
+  const descriptors = `/proc/${stack.sidecar.pid}/fd`;
+  const openFiles = async (): Promise<string[]> =>
+    Promise.all((await readdir(descriptors)).map((fd) => readlink(join(descriptors, fd)).catch(() => "")));
+  const path = join(stack.sidecar.workspace, "abandoned");
+  const download = await stack.sidecar.fetch("/files/raw?path=abandoned");
+  expect(await openFiles()).toContain(path);
+  await download.body?.cancel();
+  await expect.poll(openFiles).not.toContain(path);
 });
 
 it("fails the open feed of a token that is revoked", async () => {

@@ -68,10 +68,14 @@ export class Workspace {
     return this.#hidden.some((dir) => within(real, dir));
   }
 
-  // How a path outside fails to resolve would tell what is there.
+  // How a path outside fails to resolve would tell what is there, so the part that does resolve is checked first.
   #resolve(absolute: string): Promise<string> {
-    return resolveLinks(absolute).catch((error: unknown) => {
-      this.#allowed(absolute);
+    return resolveLinks(absolute).catch(async (error: unknown) => {
+      let nearest: string | undefined;
+      for (let path = dirname(absolute); nearest === undefined; path = dirname(path)) {
+        nearest = await realpath(path).catch(() => undefined);
+      }
+      this.#allowed(nearest);
       throw error;
     });
   }
