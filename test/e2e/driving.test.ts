@@ -35,6 +35,8 @@ describe("a conversation", () => {
     expect(answer.output).toContain("\nééé 42\n");
     await terminal.send({ text: "import time; print('as' + 'leep'); time.sleep(600)", until: "asleep" });
     await terminal.send({ key: "interrupt", until: "KeyboardInterrupt\n>>> $" });
+    // Python ends itself by SIGINT if an interrupt was the last thing that happened.
+    await terminal.send({ text: "1 + 1", until: "^2\n>>> $" });
     expect(await terminal.send({ key: "eof", until: "never" })).toMatchObject({ reason: "exited", exitCode: 0 });
     expect((await terminal.output()).output).toContain("ééé 42");
     expect(await screenText(terminal)()).toContain("KeyboardInterrupt");

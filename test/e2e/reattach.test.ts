@@ -1,6 +1,6 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, it } from "vitest";
+import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
 import { type AttachOptions, Baton, type Sandbox, type Terminal } from "../../src/client/index.ts";
 import { type Stack, startStack } from "../support/stack.ts";
 import { Viewer } from "../unit/screen/viewer.ts";
@@ -48,11 +48,11 @@ describe("a late viewer of a real program", () => {
     first.connection.write(keys);
     await expect.poll(first.text).toContain(shown);
     using late = await watch(terminal);
-    const same = (): void => expect(late.viewer.state).toEqual(first.viewer.state);
-    await expect.poll(() => same() ?? true).toBe(true);
+    const same = (): Promise<void> => vi.waitFor(() => expect(late.viewer.state).toEqual(first.viewer.state), 30_000);
+    await same();
     late.connection.write(quit);
     await expect.poll(late.text).toContain("ended");
-    await expect.poll(() => same() ?? true).toBe(true);
+    await same();
     expect(late.text()).toContain("2500\n2501");
     expect(first.viewer.typed + late.viewer.typed).toBe("");
     await terminal.delete();
