@@ -30,15 +30,20 @@ export class SessionIndex {
     this.#lastChange = Math.max(newest, storage.kv.get<number>(CHANGE_KEY) ?? 0);
   }
 
+  get lastChange(): number {
+    return this.#lastChange;
+  }
+
   put(sandboxId: string, summary: SessionSummary): void {
     const { sessionId, state, kind, agent, revision } = summary;
     const endedAtMs = state === "running" ? null : Date.now();
-    this.#sql.exec(
+    const { rowsWritten } = this.#sql.exec(
       `INSERT INTO sessions VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT DO UPDATE
        SET state = ?3, kind = ?4, agent = ?5, revision = ?6, change = ?7, endedAtMs = ?8, summary = ?9 WHERE revision < ?6`,
-      ...[sandboxId, sessionId, state, kind, agent?.state ?? null, revision, ++this.#lastChange, endedAtMs],
+      ...[sandboxId, sessionId, state, kind, agent?.state ?? null, revision, this.#lastChange + 1, endedAtMs],
       JSON.stringify(summary),
     );
+    if (rowsWritten > 0) this.#lastChange++;
   }
 
   get(sandboxId: string, sessionId: string): SessionSummary | undefined {
@@ -69,7 +74,7 @@ export class SessionIndex {
   changedAfter(change: number, limit: number): { summaries: SessionSummary[]; change: number } {
     const query = "SELECT * FROM sessions WHERE change > ? ORDER BY change LIMIT ?";
     const rows = this.#sql.exec<Row>(query, change, limit).toArray();
-    return { summaries: rows.map(summaryOf), change: rows.at(-1)?.change ?? change };
+    return { summaries: rows.map(summaryOf), change: rows.length === limit ? (rows.at(-1) as Row).change : this.#lastChange };
   }
 
   dropEndedBefore(atMs: number): void {

@@ -6,7 +6,9 @@ import { describe } from "./record.ts";
 import type { SandboxState } from "./state.ts";
 
 const SENT_KEY = "upstream";
-const BATCH_ROWS = 500;
+const BATCH_EVENTS = 500;
+/** A summary can hold several long texts, and a call has a size limit. */
+const BATCH_SUMMARIES = 100;
 /** A busy sandbox tells its Account no more often than this. A quiet one does so at once. */
 const BATCH_GAP_MS = 50;
 
@@ -36,7 +38,7 @@ export class Upstream {
   }
 
   async onAlarm(): Promise<void> {
-    if (this.#next()) await this.flush();
+    if (this.#behind()) await this.flush();
   }
 
   async #sendAll(): Promise<void> {
@@ -44,18 +46,16 @@ export class Upstream {
     try {
       // The handler that called may have more to record.
       await undefined;
-      for (;;) {
+      while (this.#behind()) {
         const pauseMs = this.#sentAtMs + BATCH_GAP_MS - Date.now();
-        if (pauseMs > 0 && this.#next()) await scheduler.wait(pauseMs);
-        const next = this.#next();
-        if (!next) break;
-        const { news, sent } = next;
+        if (pauseMs > 0) await scheduler.wait(pauseMs);
+        const { news, sent } = this.#next();
         if (news) {
           await callAccount(env, record.address.accountId, (account) => account.receive(news));
           this.#sentAtMs = Date.now();
+          ctx.storage.kv.put(SENT_KEY, sent);
         }
         this.#sent = sent;
-        ctx.storage.kv.put(SENT_KEY, sent);
       }
       this.#failures = 0;
     } catch (error) {
@@ -66,10 +66,17 @@ export class Upstream {
     }
   }
 
-  #next(): { news?: SandboxNews; sent: Sent } | undefined {
+  #behind(): boolean {
     const { record, sessions, events } = this.#state;
-    const { summaries, change } = sessions.changedAfter(this.#sent.change, BATCH_ROWS);
-    const page = events.page({ since: this.#sent.eventId, limit: BATCH_ROWS });
+    const { revision, change, eventId } = this.#sent;
+    return revision < record.revision || change < sessions.lastChange || eventId < events.lastId;
+  }
+
+  /** There is no `news` if nothing in the next batch concerns the Account. */
+  #next(): { news?: SandboxNews; sent: Sent } {
+    const { record, sessions, events } = this.#state;
+    const { summaries, change } = sessions.changedAfter(this.#sent.change, BATCH_SUMMARIES);
+    const page = events.page({ since: this.#sent.eventId, limit: BATCH_EVENTS });
     const news: SandboxNews = {
       sandboxId: record.address.sandboxId,
       revision: record.revision,
@@ -79,7 +86,6 @@ export class Upstream {
       events: page.events.filter(({ type }) => !LOCAL_TYPES.test(type)),
     };
     const sent = { revision: record.revision, change, eventId: page.cursor };
-    if (sent.revision > this.#sent.revision || summaries.length + news.events.length > 0) return { news, sent };
-    return page.more ? { sent } : undefined;
+    return sent.revision > this.#sent.revision || summaries.length + news.events.length > 0 ? { news, sent } : { sent };
   }
 }

@@ -77,7 +77,7 @@ describe("the other commands", () => {
       "FIRST\nSECOND\nTHIRD\nFOURTH",
     );
     const terminal = await sandboxOf(stack).createTerminal();
-    await terminal.input("echo ${#FIRST}${#SECOND}${#THIRD}${#FOURTH}\r");
+    await terminal.input(`echo \${#FIRST}\${#SECOND}\${#THIRD}\${#FOURTH}\r`);
     await expect.poll(async () => (await terminal.output()).output).toContain("3353");
     expect(await attempt(["env"])).toMatchObject({ code: 2 });
   });

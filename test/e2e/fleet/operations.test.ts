@@ -1,4 +1,6 @@
 import { randomBytes } from "node:crypto";
+import { readFileSync, writeFileSync } from "node:fs";
+import { secretsPath } from "../../../src/cli/up/secrets.ts";
 import { describe, expect, it } from "vitest";
 import type { Sandbox, Session } from "../../../src/client/index.ts";
 import type { FeedEvent } from "../../../src/protocol/events.ts";
@@ -105,8 +107,14 @@ describe("a sandbox", () => {
 
 describe("rotation", () => {
   it("of the sidecar's token and the signing key drops no session, and keeps the environment", async () => {
-    const [oldKey, newKey] = [randomBytes(32).toString("hex"), randomBytes(32).toString("hex")];
-    await using stack = await startStack({ settings: { BATON_SIGNING_KEY: oldKey } });
+    await using stack = await startStack();
+    const file = secretsPath(stack.gateway.stateDir);
+    const saved = JSON.parse(readFileSync(file, "utf8"));
+    const rotated = { ...saved, BATON_SIGNING_KEY: randomBytes(32).toString("hex") };
+    const restartWith = (secrets: object): Promise<void> => {
+      writeFileSync(file, JSON.stringify(secrets));
+      return stack.gateway.restart();
+    };
     const sandbox = sandboxOf(stack);
     await sandbox.admin.setEnv({ KEPT: "12345" });
     const session = await shell(sandbox);
@@ -114,12 +122,12 @@ describe("rotation", () => {
     const status = (): Promise<unknown> => sandboxOf(stack, token).session(session.id);
     expect(await sandbox.admin.rotateSidecarToken()).toMatchObject({ complete: true });
 
-    await stack.gateway.restart({ settings: { BATON_SIGNING_KEY: newKey, BATON_PREVIOUS_SIGNING_KEY: oldKey } });
+    await restartWith({ ...rotated, BATON_PREVIOUS_SIGNING_KEY: saved.BATON_SIGNING_KEY });
     await status();
-    await stack.gateway.restart({ settings: { BATON_SIGNING_KEY: newKey } });
+    await restartWith(rotated);
     await expect(status()).rejects.toMatchObject({ code: "UNAUTHORIZED" });
     await answers(session, "$((6*7))", "42");
-    await answers(await shell(sandbox), "${#KEPT}", "5");
+    await answers(await shell(sandbox), "$KEPT", "12345");
     // It still has the first token in its environment, and must prefer the one that it saved.
     await stack.sidecar.restart();
     expect(await eventsOf(sandbox, "sidecar-token.rotated")).toHaveLength(1);

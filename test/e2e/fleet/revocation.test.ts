@@ -76,14 +76,14 @@ describe("the log", () => {
     const sandbox = sandboxOf(stack);
     await sandbox.admin.setEnv({ MODEL_KEY: "sk-model-secret" });
     await using session = await sandbox.start({ harness: "cli-base" });
-    await session.prompt("echo key-of-${#MODEL_KEY} prompt-text");
+    await session.prompt(`echo key-of-\${#MODEL_KEY} prompt-text`);
     const mint = (subject: string): ReturnType<typeof sandbox.mintToken> =>
       sandbox.mintToken({ sessionId: session.id, subject });
     const [ana, bo] = [await mint("ana"), await mint("bo")];
     using first = await view(sandboxOf(stack, ana.token).terminal(session.id), { take: true });
     await first.shows("key-of-15");
-    first.connection.write("read -s -p 'pass''word:' p; echo got-${#p}");
-    await first.shows("got-${#p}");
+    first.connection.write(`read -s -p 'pass''word:' p; echo got-\${#p}`);
+    await first.shows(`got-\${#p}`);
     using second = await view(sandboxOf(stack, bo.token).terminal(session.id), { take: true });
     second.connection.write("\r");
     await second.shows("password:");

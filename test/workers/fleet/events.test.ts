@@ -17,7 +17,7 @@ const typesOf = (events: FeedEvent[]): string[] =>
 async function stream(answer: Promise<Response>): Promise<() => Promise<EventSourceMessage | undefined>> {
   const body = (await answer).body as ReadableStream;
   const reader = body.pipeThrough(new TextDecoderStream()).pipeThrough(new EventSourceParserStream()).getReader();
-  return async function next() {
+  return async function next(): Promise<EventSourceMessage | undefined> {
     const { value } = await reader.read();
     return value?.event === "heartbeat" ? next() : value;
   };

@@ -122,6 +122,14 @@ describe("a revoked key", () => {
     expect(await ask(sandbox, sandbox.apiKey)).toBe(WORKS);
   });
 
+  it("is soon refused by the Worker itself, where no object is asked", async () => {
+    const sandbox = await newSandbox();
+    const { keys } = await ok<{ keys: { id: string }[] }>(call("GET", "/v1/keys", { token: sandbox.apiKey }));
+    await ok(call("DELETE", `/v1/keys/${keys[0]?.id}`, { token: sandbox.apiKey }));
+    vi.setSystemTime(Date.now() + 5000);
+    expect(await outcome(sandbox.call("GET", "/runtime/agents/unknown"))).toBe(REVOKED);
+  });
+
   it("can be replaced by the root key", async () => {
     const account = await newAccount();
     const init = { token: env.BATON_ROOT_KEY, json: { name: "spare" } };
