@@ -107,12 +107,13 @@ export class Core {
 
   /** Moves the one alarm earlier if it must be. An alarm that finds nothing due only sets the next. */
   arm(options?: DurableObjectSetAlarmOptions): void {
-    const { control, process, purgeAtMs } = this.state;
+    const { control, process, purgeAtMs, guardSweepAtMs } = this.state;
     const never = Number.POSITIVE_INFINITY;
     const dueAtMs = Math.min(
       control.claim && !control.claim.ended ? control.claim.expiresAtMs : never,
       detachDeadlineMs(process) ?? never,
       purgeAtMs ?? never,
+      guardSweepAtMs ?? never,
       this.roster.firstExpiryMs(),
       this.reporter.owed || this.typing.open ? Date.now() + REPORT_RETRY_MS : never,
     );

@@ -2,6 +2,7 @@ import { BatonError } from "../../protocol/errors.ts";
 import { expireClaim } from "./claims.ts";
 import type { Core } from "./core.ts";
 import { requestStop } from "./ending.ts";
+import { sweepGuard } from "./guard/guard.ts";
 import { trackDetachment } from "./plain.ts";
 import { detachDeadlineMs } from "./state.ts";
 import { dismiss } from "./viewers/leaving.ts";
@@ -26,6 +27,7 @@ export async function meetDeadlines(core: Core): Promise<void> {
     core.ledger.purge(nowMs);
     core.save();
   }
+  sweepGuard(core, nowMs);
   // An instance that was evicted may have left something unreported, and this one cannot tell.
   core.reporter.changed();
   await core.reporter.flush();

@@ -1,7 +1,7 @@
 import { HEARTBEAT_MS } from "../../protocol/limits.ts";
 import type { SessionDown } from "../../protocol/session-link.ts";
 
-export const LINK_TAG = "link";
+const LINK_TAG = "link";
 const SILENCE_MAX_MS = 2.25 * HEARTBEAT_MS;
 
 type Attachment = {
@@ -18,10 +18,7 @@ export class Link {
 
   constructor(ctx: DurableObjectState) {
     this.#ctx = ctx;
-    for (const socket of ctx.getWebSockets(LINK_TAG)) {
-      const attachment: Attachment = socket.deserializeAttachment();
-      if (attachment.phase !== "closed") this.#current = { socket, attachment, heardAtMs: attachment.openedAtMs };
-    }
+    for (const socket of ctx.getWebSockets(LINK_TAG)) this.restore(socket);
   }
 
   get online(): boolean {
@@ -34,6 +31,13 @@ export class Link {
 
   get bufferedBytes(): number {
     return this.#current?.socket.bufferedAmount ?? 0;
+  }
+
+  /** The runtime no longer lists a socket whose close is what woke the object, so this is called for that one too. */
+  restore(socket: WebSocket): void {
+    const attachment: Partial<Attachment> | null = socket.deserializeAttachment();
+    if (this.#current || !attachment?.phase || attachment.phase === "closed") return;
+    this.#current = { socket, attachment: attachment as Attachment, heardAtMs: attachment.openedAtMs ?? 0 };
   }
 
   is(socket: WebSocket): boolean {

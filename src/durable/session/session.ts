@@ -83,6 +83,7 @@ export class Session extends DurableObject<Env> implements SessionForSandbox {
 
   override webSocketClose(socket: WebSocket, code: number): void {
     const core = this.#core;
+    core?.link.restore(socket);
     if (core?.link.is(socket)) dropLink(core, "Closed");
     const viewer = core?.roster.get(socket);
     if (core && viewer) leave(core, viewer, code === 1006 ? "dropped" : "left");

@@ -8,7 +8,7 @@ import type { ControlState } from "./control.ts";
 
 /** What is known of a process before the sidecar has started it. */
 export type Plan =
-  | { kind: "plain"; name?: string; command?: string; detachTimeoutMs: number }
+  | { kind: "plain"; name?: string; command?: string; detachTimeoutMs: number; spawnerId?: number }
   | { kind: "interactive"; run: Run; harness: string };
 
 /** The session's newest incarnation. */
@@ -47,6 +47,7 @@ export type SessionState = {
   /** Ledger entries belong to an epoch, which ends with a process and is erased as one. */
   epoch: { number: number; entries: number };
   purgeAtMs?: number;
+  guardSweepAtMs?: number;
   offlineSinceMs?: number;
   revision: number;
 };

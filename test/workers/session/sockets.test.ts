@@ -3,6 +3,7 @@ import { afterEach, describe, expect, it, vi } from "vitest";
 import { bearerProtocol } from "../../../src/protocol/bearer.ts";
 import { HOUR_MS, MINUTE_MS } from "../../../src/protocol/limits.ts";
 import { BATON_PROTOCOL, CLOSE, TANGLE_PROTOCOL } from "../../../src/protocol/terminal-socket.ts";
+import type { WireSocket } from "../../support/wire-socket.ts";
 import { ok, outcome } from "../fleet/support.ts";
 import { EVICTIONS, Rig } from "./rig.ts";
 import { REPAINT } from "./scripted-sidecar.ts";
@@ -82,13 +83,15 @@ describe.each(EVICTIONS)("terminal sockets, %s", (_, evicting) => {
   it("spawns a plain terminal once, and repaints whoever joins it", async () => {
     const rig = await Rig.create(evicting);
     const { sessionId } = rig.session;
-    const [first, second] = [await rig.socket(), await rig.socket()];
-    const readies = await Promise.all([first.init({ command: "top" }), second.init({ command: "top" })]);
+    const racers = [await rig.socket(), await rig.socket()];
+    const readies = await Promise.all(racers.map((socket) => socket.init({ command: "top" })));
     const ready = { type: "ready", connectionId: sessionId, sessionId, detachTimeoutMs: 5 * MINUTE_MS };
-    expect(readies).toEqual([
-      { ...ready, restored: false },
-      { ...ready, restored: true },
-    ]);
+    expect(readies).toContainEqual({ ...ready, restored: false });
+    expect(readies).toContainEqual({ ...ready, restored: true });
+    const [first, second] = (readies[0]?.type === "ready" && readies[0].restored ? racers.reverse() : racers) as [
+      WireSocket<WebSocket>,
+      WireSocket<WebSocket>,
+    ];
     await second.shows(REPAINT);
     await rig.step();
     rig.sidecar.print("bye");
@@ -99,6 +102,19 @@ describe.each(EVICTIONS)("terminal sockets, %s", (_, evicting) => {
       expect([socket.order.at(-1), socket.frames.at(-1)]).toEqual(["exit", { type: "exit", exitCode: 7 }]);
     }
     expect(rig.sidecar.count("start")).toBe(1);
+  });
+
+  it("does not run a command again for a writer that never saw it start", async () => {
+    const rig = await Rig.create(evicting);
+    const init = { command: "deploy", writer: { id: 7, typed: 0 } };
+    (await rig.attach(init, BATON_PROTOCOL)).socket.close(1000);
+    rig.sidecar.print("deployed");
+    rig.sidecar.exit({ reason: "exited", exitCode: 0 });
+    await expect.poll(() => rig.sandbox.events()).toContainEqual(expect.objectContaining({ type: "session.exit" }));
+    const again = await rig.socket(BATON_PROTOCOL);
+    expect(await again.init(init)).toMatchObject({ restored: false });
+    expect(await again.next("exit")).toMatchObject({ exitCode: 0 });
+    expect([again.output, rig.sidecar.count("start")]).toEqual(["deployed", 1]);
   });
 
   it("never spawns on an interactive session's id, live or ended", async () => {

@@ -42,12 +42,7 @@ export async function attach(core: Core, viewer: Viewer, frame: InitFrame): Prom
   if (!mayWrite(caller) && init.control) throw readOnly();
   const writes = mayWrite(caller) && !init.observe;
   const detachTimeoutMs = init.detachTimeoutMs ?? (viewer.extended ? DAY_MS : TANGLE_DETACH_MS);
-  const named = init.incarnationId ?? init.resume?.incarnationId;
-
-  const { process, spawned } =
-    writes && named === undefined && !init.take
-      ? await spawnOrJoin(core, viewer, init, detachTimeoutMs)
-      : { process: requireProcess(core, named), spawned: false };
+  const { process, spawned } = await findProcess(core, viewer, init, writes ? detachTimeoutMs : undefined);
   const wantsTail = spawned || init.resume !== undefined;
   await requireLinkTo(core, process);
   const taken = init.take && !process.end ? await takeClaim(core, viewer, process, init.take) : undefined;
@@ -88,16 +83,27 @@ function withoutExtensions({ observe, take, resume, writer, detachTimeoutMs, ...
   return init;
 }
 
-function spawnOrJoin(
+/** The process that an `init` is for. Only a socket that is given a `detachTimeoutMs` may spawn one. */
+async function findProcess(
   core: Core,
   viewer: Viewer,
   init: InitFrame,
-  detachTimeoutMs: number,
+  detachTimeoutMs: number | undefined,
 ): ReturnType<typeof openPlain> {
-  const { cols, rows, env } = init;
+  const { cols, rows, env, writer } = init;
+  const named = init.incarnationId ?? init.resume?.incarnationId;
+  const isOwn = ({ plan }: Process): boolean =>
+    !!writer && !init.resume && plan.kind === "plain" && plan.spawnerId === writer.id;
+  const { process } = core.state;
+  // A writer whose socket died before `ready` cannot name what it spawned, and must not spawn it again.
+  if (process && isOwn(process) && named === undefined) return { process, spawned: true };
+  const watchesInteractive = writer && process?.plan.kind === "interactive";
+  if (detachTimeoutMs === undefined || named !== undefined || init.take || watchesInteractive) {
+    return { process: requireProcess(core, named), spawned: false };
+  }
   const command = init.command || undefined;
-  return openPlain(core, viewer.caller, {
-    plan: { kind: "plain", command, detachTimeoutMs },
+  const opened = await openPlain(core, viewer.caller, {
+    plan: { kind: "plain", command, detachTimeoutMs, spawnerId: writer?.id },
     action: {
       launch: { kind: "plain", command },
       cwd: init.cwd || undefined,
@@ -107,6 +113,7 @@ function spawnOrJoin(
       pacer: viewer.record.id,
     },
   });
+  return { ...opened, spawned: opened.spawned || isOwn(opened.process) };
 }
 
 function requireProcess({ state: { process } }: Core, incarnationId: string | undefined): Process {
