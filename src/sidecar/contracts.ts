@@ -50,7 +50,7 @@ export interface Launcher {
   which(executable: string, path?: string): string | undefined;
   /**
    * Refuses a missing program or folder with `VALIDATION_ERROR`, unavailable confinement with `UNSUPPORTED`, and a
-   * draining sidecar with `NOT_READY`, unless the child `continuesWork` that was already admitted.
+   * draining sidecar with `INVALID_STATE`, unless the child `continuesWork` that was already admitted.
    */
   spawn(spec: ChildSpec & { continuesWork?: boolean }): Promise<PipedChild>;
 }

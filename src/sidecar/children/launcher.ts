@@ -83,8 +83,8 @@ export class ChildLauncher implements Launcher {
   admit(continuesWork = false): void {
     if (this.confinementFault) throw new BatonError("UNSUPPORTED", this.confinementFault);
     if (this.#phase === "open" || (this.#phase === "draining" && continuesWork)) return;
-    const doing = this.#phase === "draining" ? "draining" : "shutting down";
-    throw new BatonError("NOT_READY", `The sidecar is ${doing}, and starts nothing new.`);
+    if (this.#phase === "closed") throw new BatonError("NOT_READY", "The sidecar is shutting down.");
+    throw new BatonError("INVALID_STATE", "The sidecar is draining. Start elsewhere, or after it restarts.");
   }
 
   async spawn(spec: ChildSpec & { continuesWork?: boolean }): Promise<PipedChild> {
@@ -213,9 +213,15 @@ export class ChildLauncher implements Launcher {
       const [complaint, , passed] = await Promise.all([text(child.stderr), text(child.stdout), succeeds(child)]);
       if (!passed) throw new Error(complaint.trim().slice(0, 500) || "a trial command failed");
       if (!this.#fork) return;
-      const terminal = this.spawnTerminal(shell("test -t 0 && test -t 1"), DEFAULT_SIZE);
+      // It says so aloud, because a wrapper's own exit code may hide the test's.
+      const terminal = this.spawnTerminal(shell("test -t 0 && test -t 1 && echo tty-$((6 * 7))"), DEFAULT_SIZE);
+      let printed = "";
+      terminal.pty.onOutput = (bytes) => {
+        printed += Buffer.from(bytes);
+      };
       terminal.pty.resume();
-      this.givesTty = await succeeds(terminal);
+      await succeeds(terminal);
+      this.givesTty = printed.includes("tty-42");
     } catch (error) {
       this.confinementFault = `The confinement is unavailable, so nothing can start: ${messageOf(error)}`;
     }

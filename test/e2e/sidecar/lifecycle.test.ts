@@ -52,8 +52,8 @@ describe("a sidecar's end", () => {
     using watched = await watch(sandbox.terminal(), { command: "read line; echo got $line" });
     await sandbox.admin.drain();
     await expect.poll(() => stack.sidecar.log()).toContain('"draining"');
-    expect((await stack.sidecar.fetch("/terminals", { json: {} })).status).toBe(503);
-    expect((await stack.sidecar.fetch("/terminals/commands", { json: { command: "true" } })).status).toBe(503);
+    expect((await stack.sidecar.fetch("/terminals", { json: {} })).status).toBe(409);
+    expect((await stack.sidecar.fetch("/terminals/commands", { json: { command: "true" } })).status).toBe(409);
     watched.connection.write("it\r");
     await watched.shows("got it");
     expect(await stack.sidecar.program.exited).toEqual({ code: 0, signal: null });
@@ -135,7 +135,9 @@ describe("a link", () => {
 describe("the credential", () => {
   it("comes from enrolment once, and is kept privately", async () => {
     await using gateway = await startGateway();
-    const { joinToken } = await okJson<{ joinToken: string }>(gateway.fetch("/v1/join-tokens", { json: {} }));
+    const { joinToken } = await okJson<{ joinToken: string }>(
+      gateway.fetch("/v1/join-tokens", { json: { name: "image" } }),
+    );
     const sidecar = await gateway.startSidecar({ env: { BATON_JOIN_TOKEN: joinToken } });
     const enrolled = sidecar.sandboxId;
     const path = join(sidecar.stateDir, "sidecar.json");
