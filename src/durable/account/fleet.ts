@@ -79,9 +79,10 @@ export class Fleet {
     await this.#pushes.onAlarm();
   }
 
-  async #push(sandboxId: string, orders: Numbered<RevocationOrder>[]): Promise<void> {
+  async #push(sandboxId: string, orders: Numbered<RevocationOrder>[]): Promise<{ resigned: boolean }> {
     const seed = this.roster.seed(sandboxId) as SandboxSeed;
     const { complete } = await callSandbox(this.#env, seed.address, (sandbox) => sandbox.adopt(seed, orders));
     if (!complete) throw new BatonError("NOT_READY", "Some of the sandbox's sessions have not answered. Try again.");
+    return { resigned: false };
   }
 }

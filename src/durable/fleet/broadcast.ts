@@ -16,11 +16,17 @@ const PENDING_NAMED_MAX = 100;
 // Longer than a Worker trusts a key that it has checked, so that a newcomer hears of a key revoked just before it came.
 const CHANGE_KEPT_MS = MINUTE_MS;
 
+/** Stands for the version of a subscriber that wants no more, so that it is never behind. */
+const RESIGNED = Number.MAX_SAFE_INTEGER;
+
 export type Numbered<Change> = { version: number; change: Change };
 
 type Audience<Change> = {
-  /** Resolves once the subscriber has applied the changes. It may be called again with the same ones. */
-  deliver(id: string, changes: Numbered<Change>[]): Promise<void>;
+  /**
+   * Resolves once the subscriber has applied the changes. It may be called again with the same ones. One that has
+   * resigned gets no more until it subscribes again.
+   */
+  deliver(id: string, changes: Numbered<Change>[]): Promise<{ resigned: boolean }>;
   /** Those to serve ahead of the others. */
   urgent(): string[];
 };
@@ -31,6 +37,8 @@ export class Broadcast<Change> {
   readonly #alarm: Alarm;
   readonly #audience: Audience<Change>;
   readonly #progress = new Signal();
+  /** The latest delivery to each subscriber, unless it has subscribed since, which outdates a resignation. */
+  readonly #deliveries = new Map<string, object>();
   #version: number;
   #queue: string[] = [];
   #senders = 0;
@@ -52,7 +60,10 @@ export class Broadcast<Change> {
 
   /** Adds a subscriber that knows everything so far. */
   subscribe(id: string): void {
-    this.#sql.exec("INSERT OR IGNORE INTO subscribers VALUES (?, ?)", id, this.#version);
+    this.#deliveries.delete(id);
+    const query =
+      "INSERT INTO subscribers VALUES (?1, ?2) ON CONFLICT DO UPDATE SET confirmed = ?2 WHERE confirmed = ?3";
+    this.#sql.exec(query, id, this.#version, RESIGNED);
   }
 
   /** Adds a subscriber that is owed a first delivery, even if nothing changes. */
@@ -63,6 +74,12 @@ export class Broadcast<Change> {
 
   unsubscribe(id: string): void {
     this.#sql.exec("DELETE FROM subscribers WHERE id = ?", id);
+  }
+
+  /** Makes those that resigned get the next change too. */
+  recallAll(): void {
+    this.#sql.exec("UPDATE subscribers SET confirmed = ? WHERE confirmed = ?", this.#version, RESIGNED);
+    this.#deliveries.clear();
   }
 
   publish(change: Change): number {
@@ -93,8 +110,11 @@ export class Broadcast<Change> {
       .exec<{ version: number; change: string }>("SELECT * FROM changes WHERE version > ?", row.confirmed)
       .toArray()
       .map((stored) => ({ version: stored.version, change: JSON.parse(stored.change) as Change }));
-    await this.#audience.deliver(id, changes);
-    this.#sql.exec("UPDATE subscribers SET confirmed = ?1 WHERE id = ?2 AND confirmed < ?1", version, id);
+    this.#deliveries.set(id, changes);
+    const { resigned } = await this.#audience.deliver(id, changes);
+    const latest = this.#deliveries.get(id) === changes && this.#deliveries.delete(id);
+    const confirmed = resigned && latest ? RESIGNED : version;
+    this.#sql.exec("UPDATE subscribers SET confirmed = ?1 WHERE id = ?2 AND confirmed < ?1", confirmed, id);
   }
 
   async onAlarm(): Promise<void> {

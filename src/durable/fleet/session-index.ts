@@ -74,7 +74,10 @@ export class SessionIndex {
   changedAfter(change: number, limit: number): { summaries: SessionSummary[]; change: number } {
     const query = "SELECT * FROM sessions WHERE change > ? ORDER BY change LIMIT ?";
     const rows = this.#sql.exec<Row>(query, change, limit).toArray();
-    return { summaries: rows.map(summaryOf), change: rows.length === limit ? (rows.at(-1) as Row).change : this.#lastChange };
+    return {
+      summaries: rows.map(summaryOf),
+      change: rows.length === limit ? (rows.at(-1) as Row).change : this.#lastChange,
+    };
   }
 
   dropEndedBefore(atMs: number): void {

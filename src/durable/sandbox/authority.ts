@@ -51,6 +51,14 @@ export class Authority {
     return caller;
   }
 
+  addGrant(caller: Caller, info: GrantInfo, hash: string): void {
+    const state = this.#state;
+    const { id, sessionId, subject, access, expiresAt } = info;
+    state.grants.add({ keyId: caller.keyId, info }, hash);
+    state.alarm.ringBy(Date.parse(expiresAt));
+    state.note("grant.created", { ...actor(caller), sessionId, subject, data: { grantId: id, access, expiresAt } });
+  }
+
   exchange(grantId: string, hash: string): { caller: TokenCaller; grant: GrantInfo } {
     const found = this.#state.grants.find(grantId, hash, Date.now());
     if (!found) throw badGrant();

@@ -1,13 +1,20 @@
+import { BatonError } from "../../protocol/errors.ts";
 import { MINUTE_MS, REDIAL_GRACE_MS, SECOND_MS } from "../../protocol/limits.ts";
-import type { Actor } from "../fleet/contracts.ts";
+import type { Env } from "../env.ts";
+import type { Alarm } from "../fleet/alarm.ts";
+import type { Numbered } from "../fleet/broadcast.ts";
+import type { Actor, RevocationOrder, SandboxSeed } from "../fleet/contracts.ts";
 import { Authority } from "./authority.ts";
 import { Launches } from "./launches.ts";
 import { SidecarLink } from "./link.ts";
-import { noSuchSandbox } from "./record.ts";
-import type { SandboxState } from "./state.ts";
+import { noSuchSandbox, unlinkedRecord } from "./record.ts";
+import { newSidecarToken } from "./sidecar-token.ts";
+import { SandboxState } from "./state.ts";
 
 /** Nothing tells an object that its sidecar vanished, or that the gateway restarted without it, so it looks. */
 const WATCH_EVERY_MS = 2 * MINUTE_MS;
+
+export type Orders = Numbered<RevocationOrder>[];
 
 /** A sandbox that exists, from its creation to its tombstone. */
 export class Lifecycle {
@@ -21,6 +28,48 @@ export class Lifecycle {
     this.link = new SidecarLink(state);
     this.authority = new Authority(state, this.link);
     this.launches = new Launches(state);
+  }
+
+  static create(ctx: DurableObjectState, env: Env, alarm: Alarm, seed: SandboxSeed, earlier: Orders): Lifecycle {
+    const token = newSidecarToken(env.BATON_ROOT_KEY, seed.address);
+    const state = new SandboxState(ctx, env, alarm, { ...unlinkedRecord(seed), token });
+    const atMs = Date.now();
+    // It has no tokens yet. But a Worker may still trust a key that was revoked a moment ago.
+    const keys = earlier.flatMap(({ change: { kind, value } }) => (kind === "key" ? { kind, value, atMs } : []));
+    state.revocations.add(keys, atMs);
+    state.update({ accountVersion: earlier.at(-1)?.version ?? 0 });
+    state.note("sandbox.created", { ...seed.by, data: { joined: seed.joined } });
+    const sandbox = new Lifecycle(state);
+    sandbox.watchPresence();
+    return sandbox;
+  }
+
+  /** Applies those of the Account's revocations that are new. */
+  obey(orders: Orders): void {
+    const { state } = this;
+    for (const { version, change } of orders) {
+      if (state.record.deleted || version <= state.record.accountVersion) continue;
+      state.update({ accountVersion: version });
+      this.authority.revoke(change);
+    }
+  }
+
+  pause(by: Actor, paused: boolean): void {
+    const { state } = this;
+    if (paused === state.record.paused) return;
+    state.update({ paused });
+    state.pushes.publish({});
+    state.note(paused ? "sandbox.paused" : "sandbox.resumed", by);
+  }
+
+  drain(by: Actor): void {
+    const { state } = this;
+    if (state.record.bootId === undefined) throw new BatonError("INVALID_STATE", "There is no sidecar to drain.");
+    if (!state.record.draining) {
+      state.update({ draining: true });
+      state.note("sandbox.draining", by);
+    }
+    this.link.send({ type: "drain" });
   }
 
   /** Takes whatever step the sidecar's absence calls for by now, and asks for the alarm of the next. */
@@ -54,6 +103,7 @@ export class Lifecycle {
     const { state } = this;
     if (state.record.deleted) return;
     state.update({ deleted: true, name: undefined, metadata: undefined, sidecar: undefined, backends: [] });
+    state.pushes.recallAll();
     state.pushes.publish({});
     this.link.drop("sandbox deleted", 1008);
     this.link.erase();

@@ -14,15 +14,14 @@ import { type Forward, readForward } from "../../proxy/forward.ts";
 import type { Policy, Report, SandboxForSession } from "../contracts.ts";
 import type { Env } from "../env.ts";
 import { Alarm } from "../fleet/alarm.ts";
-import type { Numbered } from "../fleet/broadcast.ts";
-import type { RevocationOrder, SandboxSeed } from "../fleet/contracts.ts";
+import type { SandboxSeed } from "../fleet/contracts.ts";
 import type { FeedUpgrade } from "../fleet/feeds.ts";
 import { badGrant, type Refusal, type TokenOrder } from "./authority.ts";
 import { requireOpenForStarts } from "./launches.ts";
-import { Lifecycle } from "./lifecycle.ts";
+import { Lifecycle, type Orders } from "./lifecycle.ts";
 import { badSidecarToken, type SidecarCredential } from "./link.ts";
-import { describe, noSuchSandbox, type SandboxRecord, unlinkedRecord } from "./record.ts";
-import { newSidecarToken, reveal } from "./sidecar-token.ts";
+import { describe, noSuchSandbox, type SandboxRecord } from "./record.ts";
+import { reveal } from "./sidecar-token.ts";
 import { RECORD_KEY, SandboxState } from "./state.ts";
 
 const ENDED_SESSIONS_LISTED = 1000;
@@ -61,29 +60,11 @@ export class Sandbox extends DurableObject<Env> implements SandboxForSession {
   // The Account's call.
 
   /** Creates the sandbox if need be, and answers once its sessions have confirmed the account's revocations. */
-  adopt(seed: SandboxSeed, orders: Numbered<RevocationOrder>[]): Promise<Result<RevocationAnswer>> {
+  adopt(seed: SandboxSeed, orders: Orders): Promise<Result<RevocationAnswer>> {
     return toResult(() => {
-      if (!this.#sandbox) {
-        const record = { ...unlinkedRecord(seed), token: newSidecarToken(this.env.BATON_ROOT_KEY, seed.address) };
-        this.#sandbox = new Lifecycle(new SandboxState(this.ctx, this.env, this.#alarm, record));
-        const { state } = this.#sandbox;
-        // It has no tokens yet. But a Worker may still trust a key that was revoked a moment ago.
-        const keys = orders.filter(({ change }) => change.kind === "key");
-        state.revocations.add(
-          keys.map(({ change }): Revocation => ({ ...change, atMs: Date.now() })),
-          Date.now(),
-        );
-        state.update({ accountVersion: orders.at(-1)?.version ?? 0 });
-        state.note("sandbox.created", { ...seed.by, data: { joined: seed.joined } });
-        this.#sandbox.watchPresence();
-      }
-      const { state, authority } = this.#sandbox;
-      for (const { version, change } of orders) {
-        if (state.record.deleted || version <= state.record.accountVersion) continue;
-        state.update({ accountVersion: version });
-        authority.revoke(change);
-      }
-      return state.settle();
+      this.#sandbox ??= Lifecycle.create(this.ctx, this.env, this.#alarm, seed, orders);
+      this.#sandbox.obey(orders);
+      return this.#sandbox.state.settle();
     });
   }
 
@@ -115,25 +96,16 @@ export class Sandbox extends DurableObject<Env> implements SandboxForSession {
   }
 
   pause(caller: Caller, paused: boolean): Promise<Result<RevocationAnswer>> {
-    return this.#serve(caller, ({ state }) => {
-      if (paused !== state.record.paused) {
-        state.update({ paused });
-        state.pushes.publish({});
-        state.note(paused ? "sandbox.paused" : "sandbox.resumed", actor(caller));
-      }
-      return state.settle();
+    return this.#serve(caller, (sandbox) => {
+      sandbox.pause(actor(caller), paused);
+      return sandbox.state.settle();
     });
   }
 
   drain(caller: Caller): Promise<Result<SandboxInfo>> {
-    return this.#serve(caller, ({ state, link }) => {
-      if (state.record.bootId === undefined) throw new BatonError("INVALID_STATE", "There is no sidecar to drain.");
-      if (!state.record.draining) {
-        state.update({ draining: true });
-        state.note("sandbox.draining", actor(caller));
-      }
-      link.send({ type: "drain" });
-      return describe(state.record);
+    return this.#serve(caller, (sandbox) => {
+      sandbox.drain(actor(caller));
+      return describe(sandbox.state.record);
     });
   }
 
@@ -161,12 +133,7 @@ export class Sandbox extends DurableObject<Env> implements SandboxForSession {
   }
 
   addGrant(caller: Caller, info: GrantInfo, hash: string): Promise<Result<void>> {
-    return this.#serve(caller, ({ state }) => {
-      const { id, sessionId, subject, access, expiresAt } = info;
-      state.grants.add({ keyId: caller.keyId, info }, hash);
-      state.alarm.ringBy(Date.parse(expiresAt));
-      state.note("grant.created", { ...actor(caller), sessionId, subject, data: { grantId: id, access, expiresAt } });
-    });
+    return this.#serve(caller, ({ authority }) => authority.addGrant(caller, info, hash));
   }
 
   grants(caller: Caller): Promise<Result<GrantInfo[]>> {

@@ -95,13 +95,14 @@ export class SandboxState {
     return { complete: pendingSessions.length === 0, pendingSessions };
   }
 
-  async #push(sessionId: string, changes: Numbered<PolicyChange>[]): Promise<void> {
+  async #push(sessionId: string, changes: Numbered<PolicyChange>[]): Promise<{ resigned: boolean }> {
     const address = { ...this.#record.address, sessionId };
     const policy = this.policy(changes.flatMap(({ change }) => change.revocation ?? []));
-    await callSession(this.env, address, (session) => session.applyPolicy(address, policy));
+    const answer: unknown = await callSession(this.env, address, (session) => session.applyPolicy(address, policy));
     if (policy.deleted) this.pushes.unsubscribe(sessionId);
     else if (changes.some(({ change }) => change.cutLinks)) {
       await callSession(this.env, address, (session) => session.cutLink());
     }
+    return { resigned: answer === "resigned" };
   }
 }

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
-import { secretsPath } from "../../../src/cli/up/secrets.ts";
 import { describe, expect, it } from "vitest";
+import { secretsPath } from "../../../src/cli/up/secrets.ts";
 import type { Sandbox, Session } from "../../../src/client/index.ts";
 import type { FeedEvent } from "../../../src/protocol/events.ts";
 import { startGateway, startStack } from "../../support/stack.ts";
