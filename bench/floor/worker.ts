@@ -1,7 +1,7 @@
 // The least that workerd can do for a request: no credential, no validation, no ledger.
 import { DurableObject } from "cloudflare:workers";
 
-type Env = { COUNTER: DurableObjectNamespace<Counter>; UPSTREAM: Fetcher };
+type Env = { COUNTER: DurableObjectNamespace<Counter>; RELAY: DurableObjectNamespace<Relay>; UPSTREAM: Fetcher };
 
 export class Counter extends DurableObject {
   private readonly sql = this.ctx.storage.sql;
@@ -17,9 +17,23 @@ export class Counter extends DurableObject {
   }
 }
 
+/** Passes each message from one hibernatable socket to the other. */
+export class Relay extends DurableObject {
+  override fetch(): Response {
+    const { 0: client, 1: server } = new WebSocketPair();
+    this.ctx.acceptWebSocket(server);
+    return new Response(null, { status: 101, webSocket: client });
+  }
+
+  override webSocketMessage(from: WebSocket, message: string | ArrayBuffer): void {
+    for (const socket of this.ctx.getWebSockets()) if (socket !== from) socket.send(message);
+  }
+}
+
 export default {
   async fetch(request, env): Promise<Response> {
     const [, kind, name = ""] = new URL(request.url).pathname.split("/");
+    if (kind === "relay") return env.RELAY.getByName(name).fetch(request);
     if (kind !== "object") return env.UPSTREAM.fetch(request);
     return Response.json({ count: await env.COUNTER.getByName(name).count() });
   },

@@ -8,8 +8,15 @@ const config :Workerd.Config = (
     (name = "floor", worker = (
       modules = [(name = "worker.js", esModule = embed "worker.mjs")],
       compatibilityDate = "2026-12-01",
-      bindings = [(name = "COUNTER", durableObjectNamespace = "Counter"), (name = "UPSTREAM", service = "upstream")],
-      durableObjectNamespaces = [(className = "Counter", uniqueKey = "counter", enableSql = true)],
+      bindings = [
+        (name = "COUNTER", durableObjectNamespace = "Counter"),
+        (name = "RELAY", durableObjectNamespace = "Relay"),
+        (name = "UPSTREAM", service = "upstream"),
+      ],
+      durableObjectNamespaces = [
+        (className = "Counter", uniqueKey = "counter", enableSql = true),
+        (className = "Relay", uniqueKey = "relay", enableSql = true),
+      ],
       durableObjectStorage = (localDisk = "objects"),
     )),
   ],

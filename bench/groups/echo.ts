@@ -1,3 +1,4 @@
+import { startFloor } from "../floor/start.ts";
 import { type Row, ratioAtMost } from "../report.ts";
 import { mapValuesInTurn, race } from "../sampling.ts";
 import { openShell, Servers } from "../terminals/servers.ts";
@@ -5,11 +6,12 @@ import { echoTimesMs, startEchoing } from "../terminals/workloads.ts";
 
 export async function* measure(): AsyncGenerator<Row> {
   await using servers = await Servers.start();
-  const viewers = await mapValuesInTurn(await servers.all(), async (server) => {
-    const viewer = await openShell(server);
-    await startEchoing(viewer);
-    return viewer;
-  });
+  await using floor = await startFloor(servers.stack.sidecar.workspace);
+  const viewers = {
+    ...(await mapValuesInTurn(await servers.all(), openShell)),
+    "bare relay": await floor.relay(servers.shellScript),
+  };
+  await mapValuesInTurn(viewers, startEchoing);
   const paces = [
     { pace: "keys back to back", keys: 200, gapMs: 0, rounds: 7, warmUps: 5 },
     { pace: "keys 10 ms apart", keys: 20, gapMs: 10, rounds: 7, warmUps: 0 },

@@ -36,7 +36,7 @@ export async function openShell(server: Server, options?: ViewerOptions): Promis
 export class Servers {
   readonly stack: Stack;
   private readonly cleanUp = new AsyncDisposableStack();
-  private readonly shellScript: string;
+  readonly shellScript: string;
 
   private constructor(stack: Stack) {
     this.stack = this.cleanUp.use(stack);
