@@ -22,12 +22,18 @@ const REGISTRATIONS: Record<string, ((program: Command) => void)[]> = {
   "Operating a fleet:": [registerFleet],
 };
 
+const sentence = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
+
 const program = new Command("baton")
   .description("A gateway for the shells and coding agents that run in sandboxes")
   .version(manifest.version)
   .enablePositionalOptions()
   .helpCommand(false)
-  .configureHelp({ subcommandTerm: (command) => command.name() })
+  .configureHelp({
+    subcommandTerm: (command) => command.name(),
+    styleCommandDescription: sentence,
+    styleSubcommandDescription: sentence,
+  })
   .exitOverride()
   .addHelpText("after", `\n${EXIT_HELP}`);
 for (const [heading, registrations] of Object.entries(REGISTRATIONS)) {

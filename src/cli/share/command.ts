@@ -51,7 +51,7 @@ export async function shareCommand(words: string[], flags: ShareFlags): Promise<
   });
   await session.release();
   await printLink(session.terminal, "this machine", flags);
-  return flags.json || !process.stdin.isTTY ? watch(session, signal) : joinOnEnter(session, flags, signal);
+  return await (flags.json || !process.stdin.isTTY ? watch(session, signal) : joinOnEnter(session, flags, signal));
 }
 
 /** What to type into the login shell. The words stay in a file, out of reach of that shell's quoting and line editing. */
