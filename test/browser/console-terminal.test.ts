@@ -1,0 +1,86 @@
+import type { Browser, Page } from "playwright-core";
+import { afterAll, beforeAll, expect, it } from "vitest";
+import { faultsOf, launchBrowser, terminalText } from "../support/browser.ts";
+import { type Stack, startStack } from "../support/stack.ts";
+import { sandboxOf } from "../support/viewer.ts";
+
+let stack: Stack;
+let browser: Browser;
+beforeAll(async () => {
+  [stack, browser] = await Promise.all([startStack(), launchBrowser()]);
+});
+afterAll(() => Promise.all([browser.close(), stack[Symbol.asyncDispose]()]));
+
+const linkTo = (more: Record<string, string> = {}): string =>
+  `${stack.gateway.url}/#${new URLSearchParams({ key: stack.gateway.apiKey, sandbox: stack.sidecar.sandboxId, ...more })}`;
+
+const shows = (page: Page, text: string): Promise<void> => expect.poll(() => terminalText(page)).toContain(text);
+const says = (page: Page, text: string): Promise<void> => page.getByRole("status").getByText(text).waitFor();
+
+it("opens baton up's link into a live shell, which a reload rejoins and a button restarts", async () => {
+  await using page = await browser.newPage();
+  const faults = faultsOf(page);
+  await page.goto(linkTo());
+  await shows(page, "$");
+  expect(page.url()).not.toContain(stack.gateway.apiKey);
+  await page.keyboard.type("kept=yes; printf '\\e[999;999H\\e[1J\\e[H'; echo before $((1 + 1))\n");
+  await shows(page, "before 2");
+
+  await page.reload();
+  await shows(page, "before 2");
+  await page.keyboard.type("echo kept $kept; printf '\\e[?2004h\\e[?1049h'; exit 3\n");
+  await says(page, "exited with code 3");
+
+  await page.getByRole("button", { name: "New shell" }).click();
+  await says(page, "Live");
+  await page.keyboard.type("echo kept [$kept]\n");
+  await shows(page, "kept []");
+  expect(await terminalText(page)).not.toContain("before");
+  expect(faults).toEqual([]);
+});
+
+it("fits the shell to the window, both ways", async () => {
+  await using page = await browser.newPage({ viewport: { width: 1200, height: 700 } });
+  await page.goto(linkTo({ session: "fitted" }));
+  await says(page, "Live");
+  const terminal = sandboxOf(stack).terminal("fitted");
+  const large = await terminal.info();
+  await page.setViewportSize({ width: 500, height: 400 });
+  await expect.poll(() => terminal.info()).toSatisfy(({ cols, rows }) => cols < large.cols / 2 && rows < large.rows);
+  await page.setViewportSize({ width: 1200, height: 700 });
+  // xterm rounds its whole width to a pixel, so the cell that it measures varies a little with the size that it had.
+  await expect
+    .poll(() => terminal.info())
+    .toSatisfy(({ cols, rows }) => Math.abs(cols - large.cols) <= 1 && rows === large.rows);
+});
+
+it("opens a hand-over link, keeps control across a reload, and is cut off by takeBack", async () => {
+  await using session = await sandboxOf(stack).start({ harness: "cli-base" });
+  await using page = await browser.newPage({ viewport: { width: 390, height: 800 } });
+  await page.goto((await session.handOver({ subject: "ada" })).url);
+  await says(page, "nobody has control");
+  expect(page.url()).not.toContain("grant");
+  await page.getByRole("button", { name: "Take control" }).click();
+  await says(page, "You have control");
+  const { generation } = await session.terminal.info();
+
+  await page.reload();
+  await says(page, "You have control");
+  await page.keyboard.type("echo mine $((1 + 1))\n");
+  await shows(page, "mine 2");
+  expect((await session.terminal.info()).generation).toBe(generation);
+
+  await session.claim("<b>supervisor</b>");
+  await says(page, "<b>supervisor</b> has control");
+  await session.takeBack();
+  await says(page, "Access was revoked");
+});
+
+it("asks again for a key that is refused", async () => {
+  await using page = await browser.newPage();
+  await page.goto(linkTo({ key: "wrong" }));
+  await page.getByRole("alert").waitFor();
+  await page.getByLabel("API key").fill(stack.gateway.apiKey);
+  await page.keyboard.press("Enter");
+  await says(page, "Live");
+});

@@ -1,0 +1,83 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, expect, it } from "vitest";
+import { baton, cleanEnv, type Stack, startRelay, startStack } from "../support/stack.ts";
+import { sandboxOf } from "../support/viewer.ts";
+
+let stack: Stack;
+beforeAll(async () => {
+  stack = await startStack();
+});
+afterAll(() => stack[Symbol.asyncDispose]());
+
+type Result = { code: number | null; stdout: string; stderr: string };
+
+/** Finds the gateway and its key in `baton up`'s state, as a person's would. */
+async function cli(args: string[], { input = "", env = {} } = {}): Promise<Result> {
+  await using program = baton(args, {
+    env: { ...cleanEnv(stack.sidecar.home), BATON_STATE_DIR: stack.gateway.stateDir, ...env },
+  });
+  program.child.stdin.end(input);
+  return await program.finished();
+}
+
+it("starts, prompts once, reads and stops a session", async () => {
+  expect(await cli(["start", "cli-base", "--id", "job"])).toMatchObject({ code: 0, stdout: "job\n" });
+  const prompt = ["prompt", "job", "-", "--operation-id", "step-1"];
+  expect((await cli(prompt, { input: "\ufeffecho x >> count\r\n" })).stdout).toBe("accepted\n");
+  expect((await cli(prompt, { input: "echo x >> count\n" })).stdout).toBe("replayed\n");
+  expect((await cli(["send", "job", "echo $((6 * 7))", "--until", "^42"])).stdout).toContain("42");
+  expect(readFileSync(join(stack.sidecar.workspace, "count"), "utf8")).toBe("x\n");
+  expect((await cli(["wait", "job"])).stdout).toBe("idle\n");
+  expect((await cli(["screen", "job"])).stdout).toContain("\n42\n");
+  expect((await cli(["output", "job"])).stdout).toContain("\n42\n");
+  expect(JSON.parse((await cli(["status", "job", "--json"])).stdout)).toMatchObject({
+    sessionId: "job",
+    isRunning: true,
+  });
+  expect((await cli(["stop", "job"])).stdout).toBe("stopped\n");
+  expect((await cli(["ls"])).stdout).toMatch(/^job +interactive +exited/m);
+});
+
+it("takes control from someone else only with --take", async () => {
+  await using session = await sandboxOf(stack).start({ harness: "cli-base" });
+  const theirs = await session.claim("ada\x1b[2J");
+  const refused = await cli(["prompt", session.id, "true"]);
+  expect(refused.code).toBe(5);
+  expect(refused.stderr).toContain("ada\\u001b[2J has control");
+  expect((await cli(["status", session.id])).stdout).not.toContain("\x1b");
+  expect(await theirs.isValid()).toBe(true);
+  expect((await cli(["prompt", session.id, "true", "--take"])).code).toBe(0);
+  expect(await theirs.isValid()).toBe(false);
+});
+
+it("pipes a script into a shell, and exits with its code", async () => {
+  const result = await cli(["shell"], { input: "echo piped $((1 + 1))\nexit 9\n" });
+  expect(result).toMatchObject({ code: 9, stdout: expect.stringContaining("piped 2"), stderr: "" });
+});
+
+it("tells failures apart by exit code", async () => {
+  const relay = await startRelay(stack.gateway);
+  await relay[Symbol.asyncDispose]();
+  const away = {
+    BATON_GATEWAY: relay.url,
+    BATON_API_KEY: stack.gateway.apiKey,
+    BATON_SANDBOX: stack.sidecar.sandboxId,
+  };
+  expect((await cli(["ls", "--no-such-flag"])).code).toBe(2);
+  expect((await cli(["ls", "--key", "wrong"])).code).toBe(3);
+  const missing = await cli(["status", "nothing", "--json"]);
+  expect([missing.code, JSON.parse(missing.stderr).error.code]).toEqual([4, "NOT_FOUND"]);
+  const unknown = await cli(["start", "cli-base"], { env: away });
+  expect(unknown).toMatchObject({ code: 6, stderr: expect.stringContaining("--operation-id session-") });
+  expect(unknown.stderr).not.toContain(stack.gateway.apiKey);
+});
+
+it("never sends the local root key to another gateway", async () => {
+  await using relay = await startRelay(stack.gateway);
+  expect(await cli(["ls", "--gateway", relay.url])).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("needs a credential"),
+  });
+  expect(relay.accepted).toBe(0);
+});
