@@ -36,8 +36,11 @@ export interface SandboxForSession {
 
 /** The calls that a Sandbox makes to a Session. Each may be repeated. */
 export interface SessionForSandbox {
-  /** Once this answers, revoked sockets are closed and their claims released, and a deleted session is erased. */
-  applyPolicy(address: SessionAddress, policy: Policy): Promise<Result<void>>;
+  /**
+   * Once this answers, revoked sockets are closed and their claims released, and a deleted session is erased. A session
+   * that is not in use resigns: it gets no more policies, but for a deletion, and registers again before it next serves.
+   */
+  applyPolicy(address: SessionAddress, policy: Policy): Promise<Result<"resigned" | undefined>>;
   /** Closes the session's link, so that the sidecar must show its token again. */
   cutLink(address: SessionAddress): Promise<Result<void>>;
 }

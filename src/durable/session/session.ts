@@ -13,6 +13,7 @@ import { receiveFromLink } from "./link-messages.ts";
 import { dropLink } from "./linking.ts";
 import { applyPolicy } from "./policy.ts";
 import { newState, type SessionState } from "./state.ts";
+import { summarise } from "./summary.ts";
 import { acceptViewer } from "./viewers/attach.ts";
 import { receiveFromViewer } from "./viewers/frames.ts";
 import { leave } from "./viewers/leaving.ts";
@@ -23,6 +24,7 @@ export class Session extends DurableObject<Env> implements SessionForSandbox {
   #core: Core | undefined;
   #registration: Promise<Core> | undefined;
   #deleted = false;
+  #callsInProgress = 0;
 
   constructor(ctx: DurableObjectState, env: Env) {
     super(ctx, env);
@@ -33,17 +35,17 @@ export class Session extends DurableObject<Env> implements SessionForSandbox {
   }
 
   call(address: SessionAddress, caller: Caller, name: keyof SessionCalls, argument: unknown): Promise<Result<unknown>> {
-    return toResult(async () => {
+    return this.#serve(async () => {
       const core = await this.#registered(address);
       core.admit(caller);
       return CALLS[name](core, caller, argument as never);
     });
   }
 
-  applyPolicy(address: SessionAddress, policy: Policy): Promise<Result<void>> {
+  applyPolicy(address: SessionAddress, policy: Policy): Promise<Result<"resigned" | undefined>> {
     return toResult(async () => {
       if (!this.#deleted) applyPolicy(this.#open(address), policy);
-      if (!policy.deleted) return;
+      if (!policy.deleted) return this.#resignIfUnused();
       this.#deleted = true;
       this.#core?.reporter.stop();
       this.#core = undefined;
@@ -59,7 +61,7 @@ export class Session extends DurableObject<Env> implements SessionForSandbox {
   override async fetch(request: Request): Promise<Response> {
     const upgrade = readUpgrade<SessionUpgrade>(request);
     const { 0: client, 1: server } = new WebSocketPair();
-    const accepted = await toResult(async () => {
+    const accepted = await this.#serve(async () => {
       const core = await this.#registered(upgrade.address);
       if (upgrade.kind === "viewer") return acceptViewer(core, server, upgrade);
       // The sidecar can dial before the news of its boot has arrived.
@@ -95,6 +97,20 @@ export class Session extends DurableObject<Env> implements SessionForSandbox {
 
   override async alarm(): Promise<void> {
     if (this.#core) await meetDeadlines(this.#core);
+  }
+
+  #serve<Value>(work: () => Promise<Value>): Promise<Result<Value>> {
+    this.#callsInProgress++;
+    return toResult(work).finally(() => this.#callsInProgress--);
+  }
+
+  #resignIfUnused(): "resigned" | undefined {
+    const core = this.#core;
+    if (!core || this.#callsInProgress > 0 || this.ctx.getWebSockets().length > 0) return undefined;
+    if (core.state.intents.length > 0 || summarise(core.state, 0, Date.now())?.state === "running") return undefined;
+    core.state.registered = false;
+    core.save();
+    return "resigned";
   }
 
   #open(address: SessionAddress): Core {
