@@ -35,12 +35,12 @@ export class Reporter {
     this.changed();
   }
 
-  changed(): void {
+  changed(notBeforeMs = 0): void {
     this.#changes++;
     if (this.#later.pending) return;
     const nowMs = Date.now();
     this.#budgetSpentUntilMs = Math.max(this.#budgetSpentUntilMs, nowMs) + REPORT_EVERY_MS;
-    this.#later.request(Math.max(0, this.#budgetSpentUntilMs - nowMs - BURST_REPORTS * REPORT_EVERY_MS));
+    this.#later.request(Math.max(notBeforeMs, this.#budgetSpentUntilMs - nowMs - BURST_REPORTS * REPORT_EVERY_MS));
   }
 
   /** Reports every change so far. If the Sandbox cannot be reached they stay `owed`, for the alarm to try again. */

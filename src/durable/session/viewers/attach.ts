@@ -17,6 +17,8 @@ import type { Seated, Viewer } from "./viewer.ts";
 
 // An interactive process never ends for want of viewers, but one client stops writing after this much silence.
 const INTERACTIVE_DETACH_MS = 12 * HOUR_MS;
+// Reporting an attach is work that its repaint should not queue behind.
+const REPORT_AFTER_REPAINT_MS = 20;
 const TANGLE_DETACH_MS = 5 * MINUTE_MS;
 
 export function acceptViewer(
@@ -74,6 +76,7 @@ export async function attach(core: Core, viewer: Viewer, frame: InitFrame): Prom
   if (process.agent) viewer.notify({ type: "agent", ...process.agent });
   resumeWriter(core, seated);
   core.fanout.join(seated, spawned ? 0 : init.resume?.offset);
+  core.reporter.changed(REPORT_AFTER_REPAINT_MS);
   core.log("viewer.attach", caller, { incarnationId, role, generation: held?.control.generation });
   core.saveSoon();
   trackDetachment(core);

@@ -21,9 +21,9 @@ type Data = string | ArrayBuffer;
 const BACKLOG_MAX_BYTES = 2 * MIB;
 // What a frame costs to keep, beside its own length.
 const FRAME_OVERHEAD_BYTES = KIB / 16;
-const TANGLE_FRAMES = new Set(["init", "input", "resize", "renew", "close"]);
-const KNOWN_FRAMES = new Set<string>(ClientFrame.options.map(({ shape }) => shape.type.value));
-const AnyFrame = z.looseObject({ type: z.string() });
+const TANGLE_FRAMES = new Set<unknown>(["init", "input", "resize", "renew", "close"]);
+const KNOWN_FRAMES = new Set<unknown>(ClientFrame.options.map(({ shape }) => shape.type.value));
+const AnyJson = z.unknown();
 const encoder = new TextEncoder();
 
 /** Serves a socket's frames strictly in order, although some of them must wait. */
@@ -80,9 +80,10 @@ function serve(core: Core, viewer: Viewer, data: Data): undefined | Promise<void
 function read(viewer: Viewer, text: string): ClientFrame | undefined {
   if (text.length > TEXT_FRAME_MAX_BYTES)
     throw new BatonError("PAYLOAD_TOO_LARGE", "A text frame holds at most 1 MiB.");
-  const frame = parseJson(AnyFrame, text, "frame");
-  if ((viewer.extended ? KNOWN_FRAMES : TANGLE_FRAMES).has(frame.type)) return parse(ClientFrame, frame, "frame");
-  if (viewer.extended) return undefined;
+  const frame = parseJson(AnyJson, text, "frame");
+  const type = (frame as { type?: unknown } | null)?.type;
+  if ((viewer.extended ? KNOWN_FRAMES : TANGLE_FRAMES).has(type)) return parse(ClientFrame, frame, "frame");
+  if (viewer.extended && typeof type === "string") return undefined;
   throw new BatonError("VALIDATION_ERROR", `type: must be one of ${[...TANGLE_FRAMES].join(", ")}.`);
 }
 
