@@ -1,24 +1,37 @@
 import { env } from "cloudflare:workers";
 import { describe, expect, it } from "vitest";
-import { sandboxStub } from "../../../src/durable/env.ts";
+import { sha256Hex } from "#sha256";
+import { sandboxStub, sessionStub } from "../../../src/durable/env.ts";
 import { ROOT_ID } from "../../../src/protocol/credentials.ts";
 import { StartRequest } from "../../../src/protocol/interactive.ts";
+import { upgradeHeaders } from "../../../src/protocol/objects.ts";
 import { unwrap } from "../../../src/protocol/result.ts";
 import vectors from "../../fixtures/vectors.json";
 import { refusalOf } from "../../support/wire.ts";
 import { messageOf, TestSandbox } from "../fleet/support.ts";
 import { Rig } from "./rig.ts";
 
+/** The vectors' sandbox. Its id is not of the form that a sidecar token can name, so it links past the Worker. */
+class VectorSandbox extends TestSandbox {
+  override dial(bootId = "", _token?: string, path?: string): Promise<Response> {
+    const address = { ...this.address, sessionId: vectors.ref.run.sessionId };
+    if (path)
+      return sessionStub(env, address).fetch("http://session/", {
+        headers: upgradeHeaders({ kind: "link", address, bootId }),
+      });
+    return this.stub.fetch("http://sandbox/", {
+      headers: upgradeHeaders({ kind: "link", tokenHash: sha256Hex(this.sidecarToken), bootId }),
+    });
+  }
+}
+
 it("takes the vectors' requests as they stand", async () => {
   const address = { accountId: ROOT_ID, sandboxId: vectors.ref.run.environmentId };
   const stub = sandboxStub(env, address);
   await stub.adopt({ address, by: {}, createdAt: new Date().toISOString(), joined: false }, []);
   const created = { id: address.sandboxId, sidecarToken: unwrap(await stub.firstToken()) };
-  const rig = new Rig(
-    new TestSandbox({ id: ROOT_ID, apiKey: env.BATON_ROOT_KEY }, created),
-    false,
-    vectors.ref.run.sessionId,
-  );
+  const sandbox = new VectorSandbox({ id: ROOT_ID, apiKey: env.BATON_ROOT_KEY }, created);
+  const rig = new Rig(sandbox, false, vectors.ref.run.sessionId);
   await rig.boot();
   const { session } = rig;
   for (const start of vectors.starts) {
