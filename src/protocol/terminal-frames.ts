@@ -33,6 +33,8 @@ export const InitFrame = Size.extend({
   /** Watch only. Beside `control`, watch if that claim is no longer valid. */
   observe: z.boolean().optional(),
   take: Take.optional(),
+  /** Leave a running terminal at its size. `cols` and `rows` are then only for a spawn. */
+  keepSize: z.boolean().optional(),
   /** Rejoin this process and never spawn another. Without an offset the screen is repainted. */
   resume: z.object({ incarnationId: z.uuid(), offset: Count.optional() }).optional(),
   writer: Writer.optional(),

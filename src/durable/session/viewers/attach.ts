@@ -82,7 +82,15 @@ export async function attach(core: Core, viewer: Viewer, frame: InitFrame): Prom
   trackDetachment(core);
 }
 
-function withoutExtensions({ observe, take, resume, writer, detachTimeoutMs, ...init }: InitFrame): InitFrame {
+function withoutExtensions({
+  observe,
+  take,
+  keepSize,
+  resume,
+  writer,
+  detachTimeoutMs,
+  ...init
+}: InitFrame): InitFrame {
   return init;
 }
 
@@ -143,14 +151,14 @@ function claimFor({ state }: Core, init: InitFrame, writes: boolean, taken: Cont
   throw staleError(state.control, reason);
 }
 
-function seat(core: Core, viewer: Viewer, { cols, rows, writer }: InitFrame, isWriter: boolean): Seated {
+function seat(core: Core, viewer: Viewer, { cols, rows, writer, keepSize }: InitFrame, isWriter: boolean): Seated {
   viewer.record.writer = writer;
   viewer.record.seat = {
     role: isWriter ? "writer" : "observer",
     generation: core.state.control.generation,
     feed: { state: "waiting" },
     activeAtMs: Date.now(),
-    size: isWriter ? { cols, rows } : undefined,
+    size: isWriter && !keepSize ? { cols, rows } : undefined,
   };
   core.roster.seat(viewer as Seated);
   return viewer as Seated;
