@@ -1,15 +1,18 @@
 import { type FileHandle, open } from "node:fs/promises";
-import { KIB } from "../../protocol/limits.ts";
+import { KIB, SECOND_MS } from "../../protocol/limits.ts";
 import type { TerminalView } from "../contracts.ts";
 import type { Redactor } from "../redact/redactor.ts";
 import { oldestReadable, readRedacted } from "../redact/stream.ts";
-import { castHeader, castNote, castOutput } from "./asciicast.ts";
+import { CastLines } from "./asciicast.ts";
 
 /** Output within this time of the last event joins it. */
 const EVENT_MS = 10;
 const FLUSH_MS = 100;
-const PIECE_BYTES = 128 * KIB;
-const WRITE_BYTES = 1024 * KIB;
+const PIECE_BYTES = 96 * KIB;
+const WRITE_BYTES = 512 * KIB;
+/** The process waits for a disk that is this far behind, but not for long. */
+const LAG_MAX_BYTES = 1536 * KIB;
+const HOLD_MAX_MS = 5 * SECOND_MS;
 const EVENTS_MAX = 10_000;
 /** Kept free under the caps for the marker that says why a recording ends early. */
 const LAST_WORD_BYTES = 128;
@@ -27,7 +30,7 @@ export type RecorderHost = {
 /** Output up to an offset, or a note to put after the output so far. */
 type Event = { atMs: number } & ({ kind: "o"; to: number } | { kind: "r" | "m"; text: string });
 
-/** Writes one process's asciicast. The screen's ring is its queue, so a slow disk costs no memory and slows no output. */
+/** Writes one process's asciicast. The screen's ring is its queue, so a slow disk costs no memory. */
 export class Recorder {
   /** Settles when the file is complete, and never rejects. */
   readonly done: Promise<void>;
@@ -42,6 +45,8 @@ export class Recorder {
   #work: Promise<void>;
   #flushWaiting = false;
   #timer: NodeJS.Timeout | undefined;
+  #hold: NodeJS.Timeout | undefined;
+  #lines = new CastLines();
   #ended = false;
 
   constructor(path: string, terminal: Recorded, host: RecorderHost) {
@@ -53,10 +58,10 @@ export class Recorder {
       screen.onOutput(() => this.#noteOutput()),
       screen.onResize(({ cols, rows }) => this.#note("r", `${cols}x${rows}`)),
     ];
-    const header = castHeader(screen.size, Date.now());
+    this.#lines.header(screen.size, Date.now());
     this.#work = this.#guard(async () => {
       this.#file = await open(path, "wx", 0o600);
-      if (await host.reserve(LAST_WORD_BYTES)) await this.#write([header]);
+      if (await host.reserve(LAST_WORD_BYTES)) await this.#write();
       else await this.#cut("size limit");
     });
     this.done = terminal.exited.then(async () => {
@@ -92,8 +97,17 @@ export class Recorder {
     const last = this.#events.at(-1);
     if (last?.kind === "o" && (atMs - last.atMs < EVENT_MS || this.#events.length >= EVENTS_MAX)) last.to = to;
     else this.#events.push({ kind: "o", atMs, to });
-    if (to - this.#offset >= 2 * PIECE_BYTES) void this.flush();
+    if (to - this.#offset >= WRITE_BYTES) void this.flush();
     else this.#flushSoon();
+    if (to - this.#offset <= LAG_MAX_BYTES || this.#hold) return;
+    this.#hold = setTimeout(() => this.#terminal.screen.hold(false), HOLD_MAX_MS).unref();
+    this.#terminal.screen.hold(true);
+  }
+
+  #release(): void {
+    clearTimeout(this.#hold);
+    this.#hold = undefined;
+    this.#terminal.screen.hold(false);
   }
 
   #note(kind: "r" | "m", text: string): void {
@@ -113,54 +127,51 @@ export class Recorder {
     const events = this.#events;
     this.#events = [];
     if (this.#terminal.exit) events.push({ kind: "o", atMs: this.#elapsedMs, to: this.#terminal.screen.end });
-    let lines: Buffer[] = [];
-    let bytes = 0;
+    const from = this.#offset;
     for (const event of events) {
-      for (const line of event.kind === "o" ? this.#output(event) : [castNote(event.atMs, event.kind, event.text)]) {
-        lines.push(line);
-        bytes += line.length;
-        if (bytes < WRITE_BYTES) continue;
-        await this.#write(lines);
-        lines = [];
-        bytes = 0;
-      }
+      if (event.kind !== "o") this.#lines.note(event.atMs, event.kind, event.text);
+      else while (this.#addOutput(event)) if (this.#lines.length >= WRITE_BYTES) await this.#write();
     }
-    await this.#write(lines);
+    await this.#write();
+    if (this.#offset - from < PIECE_BYTES) this.#lines = new CastLines();
+    else this.#flushSoon();
+    if (this.#terminal.screen.end - this.#offset <= LAG_MAX_BYTES) this.#release();
   }
 
-  *#output({ atMs, to }: { atMs: number; to: number }): Generator<Buffer> {
-    const { screen } = this.#terminal;
-    while (this.#offset < to && !this.#ended) {
-      const from = this.#offset;
-      if (from < oldestReadable(screen)) {
-        this.#offset = to;
-        yield castNote(atMs, "m", `gap: ${to - from} bytes of output outran the disk`);
-        return;
-      }
-      const cut = from + screen.read(from, Math.min(PIECE_BYTES, to - from)).length;
-      const piece = readRedacted(this.#host.redactor, screen, from, cut, this.#terminal.exit === undefined);
-      if (piece.to === from) return;
-      this.#offset = piece.to;
-      if (piece.bytes.length > 0) yield castOutput(atMs, piece.bytes);
+  /** Adds the next piece of an event, if it has one. */
+  #addOutput({ atMs, to }: { atMs: number; to: number }): boolean {
+    const { screen, exit } = this.#terminal;
+    const from = this.#offset;
+    if (from >= to || this.#ended) return false;
+    if (from < oldestReadable(screen)) {
+      this.#offset = to;
+      this.#lines.note(atMs, "m", `gap: ${to - from} bytes of output outran the disk`);
+      return false;
     }
+    const cut = from + screen.read(from, Math.min(PIECE_BYTES, to - from)).length;
+    const piece = readRedacted(this.#host.redactor, screen, from, cut, exit === undefined);
+    this.#offset = piece.to;
+    if (piece.bytes.length > 0) this.#lines.output(atMs, piece.bytes);
+    return piece.to > from;
   }
 
-  async #write(lines: Buffer[]): Promise<void> {
+  async #write(): Promise<void> {
+    const lines = this.#lines.take();
     if (this.#ended || lines.length === 0) return;
-    let fitting = 0;
-    while (fitting < lines.length && (await this.#host.reserve((lines[fitting] as Buffer).length))) fitting++;
-    await this.#append(lines.slice(0, fitting));
-    if (fitting < lines.length) await this.#cut("size limit");
+    let fitting = lines;
+    while (fitting.length > 0 && !(await this.#host.reserve(fitting.length))) {
+      fitting = fitting.subarray(0, fitting.lastIndexOf("\n", -2) + 1);
+    }
+    await this.#append(fitting);
+    if (fitting !== lines) await this.#cut("size limit");
   }
 
-  async #append(lines: Buffer[]): Promise<void> {
-    if (!this.#file || lines.length === 0) return;
-    const { bytesWritten } = await this.#file.writev(lines, this.#writtenBytes);
-    // A disk that fills up in the middle of a write reports only that the write was short.
-    if (bytesWritten < lines.reduce((sum, line) => sum + line.length, 0)) {
-      throw Object.assign(new Error("The disk is full."), { code: "ENOSPC" });
+  async #append(lines: Buffer): Promise<void> {
+    // A disk that fills up in the middle of a write reports it only on the next.
+    for (let at = 0; this.#file && at < lines.length; ) {
+      at += (await this.#file.write(lines, at, lines.length - at, this.#writtenBytes + at)).bytesWritten;
     }
-    this.#writtenBytes += bytesWritten;
+    this.#writtenBytes += lines.length;
   }
 
   async #guard(work: () => Promise<void>): Promise<void> {
@@ -173,9 +184,9 @@ export class Recorder {
 
   async #cut(cause: string): Promise<void> {
     this.#host.cut(cause);
-    const lastWord = this.#writtenBytes > 0 ? [castNote(this.#elapsedMs, "m", `cut: ${cause}`)] : [];
+    const lastWord = new CastLines().note(this.#elapsedMs, "m", `cut: ${cause}`).take();
     await this.#file?.truncate(this.#writtenBytes).catch(() => {});
-    await this.#append(lastWord)
+    await this.#append(this.#writtenBytes > 0 ? lastWord : Buffer.alloc(0))
       .catch(() => this.#file?.truncate(this.#writtenBytes))
       .catch(() => {});
     await this.#end();
@@ -184,6 +195,8 @@ export class Recorder {
   async #end(): Promise<void> {
     this.#ended = true;
     this.#events = [];
+    this.#lines = new CastLines();
+    this.#release();
     clearTimeout(this.#timer);
     for (const unsubscribe of this.#unsubscribe) unsubscribe();
     await this.#file?.close().catch(() => {});

@@ -1,6 +1,7 @@
 import { KIB } from "../../protocol/limits.ts";
 import { DEL, ESC, LF } from "../screen/ascii.ts";
 import { introducerEnd } from "../screen/sequences.ts";
+import { copyText, wordsOf } from "../screen/words.ts";
 import { SHAPES } from "./shapes.ts";
 
 export const REDACTED = "[REDACTED]";
@@ -141,8 +142,14 @@ function searchable(bytes: Uint8Array, origins?: Uint32Array): string {
   const { length } = bytes;
   if (scratch.length < length) scratch = Buffer.allocUnsafe(length);
   const kept = scratch;
+  const source = wordsOf(bytes);
+  const target = wordsOf(kept);
   let count = 0;
   for (let at = 0; at < length; at++) {
+    const copied = origins ? 0 : copyText(source, at, target, count, DEL, DEL);
+    count += copied;
+    at += copied;
+    if (at === length) break;
     const byte = bytes[at] as number;
     if (byte >= 0x20 ? byte !== DEL : byte === LF || byte === 0x09) {
       if (origins) origins[count] = at;

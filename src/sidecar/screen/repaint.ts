@@ -1,13 +1,15 @@
 import { KIB } from "../../protocol/limits.ts";
 import { CSI, OSC, ST } from "./ascii.ts";
+import { Brush } from "./brush.ts";
+import { cellBefore, cellText, cellWidth, isPrintable } from "./cells.ts";
 import { Emulator } from "./emulator.ts";
 import { paintKittyStack, paintModes, paintTitlesAndColors } from "./modes.ts";
-import { Brush, cellBefore, cellText, cellWidth, isPrintable, paintBreak, paintLine } from "./paint-line.ts";
+import { paintLines } from "./paint-line.ts";
 import { setPen, UNPROTECT } from "./pen.ts";
-import { BG, type Charset, type Grid, type Line } from "./xterm-internals.ts";
+import { BG, type Charset, type Grid } from "./xterm-internals.ts";
 
 /** Cancels a sequence that was cut off, resets, and then undoes what a reset leaves alone in one terminal or another. */
-export const RESET = [
+const RESET = [
   `\x18${CSI}?1049l\x1bc${CSI}?25l${CSI}?12l${CSI}20l${CSI}0 q`,
   `${CSI}?1000l${CSI}?1006l${CSI}?1004l${CSI}?2004l`,
   ...[104, 110, 111, 112].map((code) => `${OSC}${code}${ST}`),
@@ -17,47 +19,30 @@ export const RESET = [
 const STATE_MAX_BYTES = 192 * KIB;
 const TAB_WIDTH = 8;
 
-/** The bytes that bring any terminal of the same size to the emulator's state. The oldest lines go first if it is short of room. */
+/** The bytes that bring any terminal of the same size to the emulator's state. */
 export function repaint(emulator: Emulator, maxBytes: number): Buffer {
   const { core, extras } = emulator;
   const { normal, alt, active } = core.buffers;
-  const room = { bytes: maxBytes - STATE_MAX_BYTES };
-  const altLines = active === alt ? paintLines(emulator, alt, alt.ybase, room) : "";
-  let out = RESET + paintTitlesAndColors(emulator);
-  if (active === normal) {
+  const roomBytes = maxBytes - STATE_MAX_BYTES;
+  const parts: (string | Buffer)[] = [RESET, paintTitlesAndColors(emulator)];
+  const altLines = active === alt ? paintLines(emulator, alt, alt.ybase, roomBytes) : undefined;
+  if (!altLines) {
     // These outlast the alternate screen, and the next program to enter it finds them there.
     const kept = paintKittyStack(extras.kitty.alternate) + paintSavedCursor(alt);
-    if (kept) out += `${CSI}?47h${kept}${CSI}?47l${CSI}H`;
+    if (kept) parts.push(`${CSI}?47h${kept}${CSI}?47l${CSI}H`);
   }
-  out +=
-    paintLines(emulator, normal, 0, room) + paintGridState(emulator, normal) + paintKittyStack(extras.kitty.normal);
-  if (active === alt) {
+  parts.push(paintLines(emulator, normal, 0, roomBytes - (altLines?.length ?? 0)));
+  parts.push(paintGridState(emulator, normal) + paintKittyStack(extras.kitty.normal));
+  if (altLines) {
     // Terminals keep the cursor of mode 1049 in different places, so it is set with that mode.
-    out += withSavedCursor(normal, `${CSI}?1049h`);
-    out += `${CSI}r${CSI}2J${altLines}${paintGridState(emulator, alt)}${paintKittyStack(extras.kitty.alternate)}`;
+    parts.push(`${withSavedCursor(normal, `${CSI}?1049h`)}${CSI}r${CSI}2J`, altLines);
+    parts.push(paintGridState(emulator, alt) + paintKittyStack(extras.kitty.alternate));
   }
-  return Buffer.from(out + paintModes(emulator) + paintCursor(emulator));
-}
-
-function paintLines({ core, terminal }: Emulator, grid: Grid, first: number, room: { bytes: number }): string {
-  const { cols, rows } = terminal;
-  const parts: string[] = [];
-  let below: Line | undefined;
-  let belowIsDrawn = false;
-  for (let index = grid.ybase + rows - 1; index >= first; index--) {
-    const line = grid.lines.get(index);
-    let part = "";
-    if (line && room.bytes > 0) {
-      part = paintLine(core, line, cols) + (below ? paintBreak(core, line, below, cols) : "");
-      room.bytes -= Buffer.byteLength(part);
-    }
-    const drawn = line !== undefined && room.bytes > 0;
-    if (!drawn && index < grid.ybase) break;
-    parts.push((drawn ? part : "") + (parts.length > 0 && !(drawn && belowIsDrawn) ? "\r\n" : ""));
-    below = line;
-    belowIsDrawn = drawn;
-  }
-  return parts.reverse().join("");
+  const brush = new Brush(core);
+  brush.write(paintModes(emulator));
+  paintCursor(brush, emulator);
+  parts.push(brush.bytes.subarray(0, brush.length));
+  return Buffer.concat(parts.map((part) => (typeof part === "string" ? Buffer.from(part) : part)));
 }
 
 const moveTo = (x: number, y: number): string => `${CSI}${y + 1};${x + 1}H`;
@@ -112,7 +97,7 @@ function paintCharsets({ core }: Emulator): { early: string; late: string } {
   return { early: "", late: out + designate(glevel, charset) };
 }
 
-function paintCursor(emulator: Emulator): string {
+function paintCursor(brush: Brush, emulator: Emulator): void {
   const { core, terminal } = emulator;
   const { cols, modes } = terminal;
   const grid = core.buffers.active;
@@ -122,23 +107,23 @@ function paintCursor(emulator: Emulator): string {
   const x = Math.min(grid.x, cols);
   const charsets = paintCharsets(emulator);
   const drawingModes = charsets.late + (modes.wraparoundMode ? "" : `${CSI}?7l`) + (modes.insertMode ? `${CSI}4h` : "");
-  const brush = new Brush(core);
-  brush.out = charsets.early + (modes.originMode ? `${CSI}?6h` : "");
+  brush.write(charsets.early + (modes.originMode ? `${CSI}?6h` : ""));
   const last = line && x > 0 ? cellBefore(line, x) : 0;
   const printable = line !== undefined && isPrintable(line, last, cols) && last + (cellWidth(line, last) || 1) === x;
   // Only printing leaves a wrap pending, or a character for the next mark to join, so the last one is printed again.
   if (printable && core._inputHandler._parser.precedingJoinState !== 0) {
-    brush.out += moveTo(last, y) + drawingModes + (modes.insertMode ? `${CSI}${cellWidth(line, last)}P` : "");
+    brush.write(moveTo(last, y) + drawingModes + (modes.insertMode ? `${CSI}${cellWidth(line, last)}P` : ""));
     brush.use(pen);
-    return brush.out + cellText(line, last);
+    brush.write(cellText(line, last));
+    return;
   }
   if (line && x === cols) {
-    brush.out += moveTo(printable ? last : cols - 1, y);
+    brush.write(moveTo(printable ? last : cols - 1, y));
     brush.useCell(line, printable ? last : cols - 1);
-    brush.out += `${printable ? cellText(line, last) : " "}${ST}`;
+    brush.write(`${printable ? cellText(line, last) : " "}${ST}`);
     // In xterm a mark that joins nothing takes a column, even past the edge.
-    if (grid.x > cols) brush.out += "\u200b";
-  } else brush.out += moveTo(x, y);
+    if (grid.x > cols) brush.write("\u200b");
+  } else brush.write(moveTo(x, y));
   brush.use(pen);
-  return brush.out + drawingModes;
+  brush.write(drawingModes);
 }

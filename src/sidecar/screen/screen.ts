@@ -25,7 +25,7 @@ const PARTIAL_CHARACTER_MS = SECOND_MS;
 export type ScreenHost = {
   /** The answer to a query, for the PTY. */
   reply(bytes: Uint8Array): void;
-  /** While true the emulator is too far behind, and the PTY should not be read. */
+  /** While true the emulator or the recorder is too far behind, and the PTY should not be read. */
   busy(busy: boolean): void;
 };
 
@@ -46,6 +46,8 @@ export class Screen {
   #partialCharacter: NodeJS.Timeout | undefined;
   #turn: NodeJS.Immediate | undefined;
   #busy = false;
+  #lagging = false;
+  #held = false;
   #size: Size;
 
   constructor(size: Size, host: ScreenHost) {
@@ -145,6 +147,12 @@ export class Screen {
     return spansOf(this.#follower.emulator, y);
   }
 
+  /** For the recorder, when the ring is about to overwrite what it has yet to save. */
+  hold(held: boolean): void {
+    this.#held = held;
+    this.#tellHost();
+  }
+
   dispose(): void {
     clearTimeout(this.#quiet);
     clearTimeout(this.#partialCharacter);
@@ -178,7 +186,12 @@ export class Screen {
     follower.advance(Math.max(target, this.end - LAG_MAX_BYTES), TURN_MS);
     this.#turn = follower.offset < target || this.#behind ? setImmediate(() => this.#work(target)) : undefined;
     this.#reply();
-    const busy = this.end - follower.offset > LAG_MAX_BYTES || follower.waitingQueries > WAITING_QUERIES_MAX;
+    this.#lagging = this.end - follower.offset > LAG_MAX_BYTES || follower.waitingQueries > WAITING_QUERIES_MAX;
+    this.#tellHost();
+  }
+
+  #tellHost(): void {
+    const busy = this.#lagging || this.#held;
     if (busy === this.#busy) return;
     this.#busy = busy;
     this.#host.busy(busy);

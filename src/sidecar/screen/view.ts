@@ -1,6 +1,6 @@
 import type { Size } from "../../protocol/fields.ts";
+import { cellPen, cellText, cellWidth } from "./cells.ts";
 import type { Emulator } from "./emulator.ts";
-import { cellPen, cellText, cellWidth } from "./paint-line.ts";
 import { BG, COLOR, FG } from "./xterm-internals.ts";
 
 export type Rows = {

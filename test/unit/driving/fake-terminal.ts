@@ -6,7 +6,16 @@ import { Screen } from "../../../src/sidecar/screen/index.ts";
 export class FakeTerminal {
   readonly sessionId: string;
   readonly incarnationId = randomUUID();
-  readonly screen = new Screen({ cols: 40, rows: 5 }, { reply() {}, busy() {} });
+  readonly screen = new Screen(
+    { cols: 40, rows: 5 },
+    {
+      reply() {},
+      busy: (busy) => {
+        this.busy = busy;
+      },
+    },
+  );
+  busy = false;
   readonly exited: Promise<Exit>;
   exit: Exit | undefined;
   lastInputAtMs = performance.now();

@@ -63,7 +63,22 @@ describe("a recording", () => {
     expect(outputOf((await play(recordings)).events)).toBe("key [REDACTED], correct");
   });
 
-  it("marks a gap when output outruns the disk", async () => {
+  it("holds a flood back until it is saved", async () => {
+    await using dir = await tempDir();
+    const recordings = await open(dir.path);
+    const terminal = new FakeTerminal();
+    const recorder = recordings.start(terminal, () => {});
+    const piece = 'a "quoted\\" \x1b[1mflöod\x1b[m\r\n'.repeat(2000);
+    for (let count = 0; count < 150; count++) {
+      terminal.print(piece);
+      if (terminal.busy) await expect.poll(() => terminal.busy).toBe(false);
+    }
+    terminal.end();
+    await recorder.done;
+    expect(outputOf((await play(recordings)).events) === piece.repeat(150)).toBe(true);
+  });
+
+  it("marks a gap when output outruns the disk all the same", async () => {
     await using dir = await tempDir();
     const recordings = await open(dir.path);
     await record(recordings, "session", "flood\r\n".repeat(600_000));
