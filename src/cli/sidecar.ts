@@ -1,5 +1,7 @@
+import { statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { type Command, Option } from "commander";
+import { jsonLog } from "../sidecar/log.ts";
 import type { Confine, Sidecar } from "../sidecar/options.ts";
 import { UsageError } from "./exit.ts";
 import { defaultStateDir } from "./local-gateway.ts";
@@ -61,13 +63,16 @@ async function run(flags: Flags): Promise<void> {
     name: flags.name,
     stateDir: flags.state,
     workspace: flags.workspace,
-    hiddenDirs: [defaultStateDir()],
+    hiddenDirs: [defaultStateDir(), ...[flags.tokenFile, flags.joinTokenFile, flags.config].filter(isFile)],
     confine: confineOf(flags),
     configPath: flags.config,
     record: flags.record,
   };
   const stopping = new AbortController();
-  for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => stopping.abort());
+  for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => stopping.abort());
+  // Node undoes nohup. A sidecar that does not log to a terminal was meant to outlive it.
+  const onTerminal = process.stderr.isTTY;
+  process.on("SIGHUP", () => onTerminal && stopping.abort());
   // A log that can no longer be written must not end the sessions.
   process.stderr.on("error", () => {});
   const { startSidecar } = await import("../sidecar/index.ts");
@@ -80,10 +85,17 @@ async function run(flags: Flags): Promise<void> {
   }
   stopping.signal.addEventListener("abort", () => void sidecar.close());
   process.on("SIGUSR2", sidecar.drain);
+  // A fault in one session must not end all the others. Its message could quote input, so only its place is logged.
+  process.on("uncaughtException", (error) => {
+    jsonLog("error", "fault", { name: error?.name, at: error?.stack?.match(/^ +at .*$/gm)?.join("\n") });
+  });
   print(flags, { sandboxId: sidecar.sandboxId }, ({ sandboxId }) => `Linked as sandbox ${sandboxId}`);
   await sidecar.done;
   process.exit(0);
 }
+
+const isFile = (path: string | undefined): path is string =>
+  path !== undefined && statSync(path, { throwIfNoEntry: false })?.isFile() === true;
 
 async function readToken(file: string | undefined, variable: string | undefined): Promise<string | undefined> {
   return (file ? await readFile(file, "utf8") : variable)?.trim() || undefined;

@@ -76,13 +76,13 @@ export class Credential {
   }
 
   async #join(): Promise<{ sandboxId: string; sidecarToken: string }> {
-    const { gateway, joinToken, name = hostname() } = this.#options;
+    const { gateway, joinToken, name = hostname(), signal } = this.#options;
     const response = await fetch(gateway + JOIN_PATH, {
       method: "POST",
       headers: { authorization: `Bearer ${joinToken}`, "content-type": "application/json" },
       body: JSON.stringify({ enrolmentId: this.#state.saved.enrolmentId, name }),
       redirect: "manual",
-      signal: AbortSignal.timeout(JOIN_DEADLINE_MS),
+      signal: AbortSignal.any([AbortSignal.timeout(JOIN_DEADLINE_MS), ...(signal ? [signal] : [])]),
     });
     const body = await response.text();
     if (!response.ok) throw refusalOf(response.status, body);

@@ -39,7 +39,7 @@ export async function startSidecar(given: SidecarOptions): Promise<Sidecar> {
     };
     return await boot().catch(async (error: unknown) => {
       // The gateway removes a joined sandbox that stayed away too long. The machine then enrols as a new one.
-      if (!(error instanceof BatonError && error.status === 404 && credential.canEnrol)) throw error;
+      if (!isGone(error) || !credential.canEnrol) throw error;
       await credential.forget();
       return boot();
     });
@@ -82,7 +82,7 @@ function link(parts: Parts, unlock: () => Promise<void>): Promise<Sidecar> {
     const done = new Promise<SidecarEnd | Error>((settle) => {
       end = settle;
     }).then(async (outcome) => {
-      await running.shutDown(outcome === "deleted");
+      await running.shutDown(outcome === "deleted" || isGone(outcome));
       if (linked) await unlock();
       parts.log("info", "ended", { reason: outcome instanceof Error ? outcome.message : outcome });
       if (outcome instanceof Error) throw outcome;
@@ -105,6 +105,8 @@ function link(parts: Parts, unlock: () => Promise<void>): Promise<Sidecar> {
     });
   });
 }
+
+const isGone = (error: unknown): boolean => error instanceof BatonError && error.status === 404;
 
 function gatewayBase(gateway: string): string {
   const url = URL.canParse(gateway) ? new URL(gateway) : undefined;

@@ -14,7 +14,7 @@ export type SidecarOptions = {
   name?: string | undefined;
   stateDir: string;
   workspace: string;
-  /** Further folders, such as a gateway's state, that callers and confined children must not reach. */
+  /** Further folders and files, such as a gateway's state, that callers and confined children must not reach. */
   hiddenDirs?: readonly string[] | undefined;
   confine?: Confine | undefined;
   record?: boolean | undefined;

@@ -1,4 +1,4 @@
-import { mkdirSync } from "node:fs";
+import { existsSync, mkdirSync, statSync } from "node:fs";
 import { dirname, join, sep } from "node:path";
 import { BatonError } from "../../protocol/errors.ts";
 import type { Environment } from "../../protocol/fields.ts";
@@ -96,7 +96,10 @@ function mounts({ workspace, hiddenDirs }: Folders, writableDirs: readonly strin
     .flatMap(ancestors)
     .filter((dir) => isInside(dir, workspace) && !hiddenDirs.some((hidden) => isInside(dir, hidden)));
   const bound = [workspace, ...pinned, ...writableDirs].map((dir) => ({ dir, args: ["--bind", dir, dir] }));
-  const covered = hiddenDirs.map((dir) => ({ dir, args: ["--tmpfs", dir] }));
+  const covered = hiddenDirs.filter(existsSync).map((dir) => ({
+    dir,
+    args: statSync(dir).isDirectory() ? ["--tmpfs", dir] : ["--ro-bind", "/dev/null", dir],
+  }));
   // A later mount lies on top, so outer folders go first.
   return [...bound, ...covered].sort((a, b) => a.dir.length - b.dir.length).flatMap(({ args }) => args);
 }

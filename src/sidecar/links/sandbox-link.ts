@@ -1,4 +1,6 @@
+import { isDeepStrictEqual } from "node:util";
 import { BatonError } from "../../protocol/errors.ts";
+import { HEARTBEAT_MS } from "../../protocol/limits.ts";
 import { parseJson } from "../../protocol/parse.ts";
 import { type Backend, SANDBOX_LINK_PATH, SandboxDown, type SandboxUp } from "../../protocol/sandbox-link.ts";
 import type { Log } from "../contracts.ts";
@@ -25,6 +27,9 @@ export class SandboxLink {
   readonly #link: Link;
   #tunnel: SidecarTunnel | undefined;
   #lastCause: string | undefined;
+  #sentBackends: Backend[] | undefined;
+  /** Finds agents that are installed while the sidecar runs. */
+  readonly #looking = setInterval(() => this.#later(this.#sendBackends()), HEARTBEAT_MS);
 
   constructor(dialler: Dialler, host: SandboxHost) {
     this.#host = host;
@@ -45,6 +50,7 @@ export class SandboxLink {
   }
 
   async close(): Promise<void> {
+    clearInterval(this.#looking);
     await this.#link.close();
     this.#tunnel?.close();
   }
@@ -52,7 +58,16 @@ export class SandboxLink {
   #opened(): void {
     this.#tunnel = new SidecarTunnel((bytes) => this.#link.send(bytes), this.#host.fetch);
     this.send({ type: "hello", ...this.#host.hello() });
-    this.#later(this.#host.backends().then((backends) => this.send({ type: "backends", backends })));
+    this.#sentBackends = undefined;
+    this.#later(this.#sendBackends());
+  }
+
+  /** Only on a change, since a message wakes the Sandbox object. */
+  async #sendBackends(): Promise<void> {
+    const backends = await this.#host.backends();
+    if (isDeepStrictEqual(backends, this.#sentBackends)) return;
+    this.#sentBackends = backends;
+    this.send({ type: "backends", backends });
   }
 
   #handle(message: SandboxDown): void {

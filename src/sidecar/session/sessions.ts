@@ -1,8 +1,11 @@
+import { REDIAL_GRACE_MS } from "../../protocol/limits.ts";
 import type { TerminalView } from "../contracts.ts";
 import { Session, type SessionServices } from "./session.ts";
 
 /** Each can hold a few megabytes. */
 const EXITED_SCREENS_MAX = 64;
+/** However many exit at once, none loses its output before the viewer who started it could ask. */
+const EXITED_SAFE_MS = REDIAL_GRACE_MS;
 
 /** The sessions that have a link, or are dialling one, by id. */
 export class Registry extends Map<string, Session> {
@@ -21,8 +24,9 @@ export class Registry extends Map<string, Session> {
 export class Sessions {
   readonly #services: SessionServices;
   readonly #sessions: Registry;
-  /** Those with an exited terminal's screen, oldest first. */
-  readonly #exited = new Set<Session>();
+  /** Those with an exited terminal's screen, oldest first, and when it exited. */
+  readonly #exited = new Map<Session, number>();
+  #eviction: NodeJS.Timeout | undefined;
   #closed = false;
 
   constructor(registry: Registry, services: Omit<SessionServices, "changed">, changed: () => void) {
@@ -68,9 +72,18 @@ export class Sessions {
 
   #track(session: Session): void {
     if (session.hungUp && this.#sessions.get(session.id) === session) this.#sessions.delete(session.id);
-    if (session.slot.terminal && !session.slot.isLive) this.#exited.add(session);
-    else this.#exited.delete(session);
+    if (!session.slot.terminal || session.slot.isLive) this.#exited.delete(session);
+    else if (!this.#exited.has(session)) this.#exited.set(session, performance.now());
+    this.#evict();
+  }
+
+  #evict(): void {
+    clearTimeout(this.#eviction);
     const [oldest] = this.#exited;
-    if (this.#exited.size > EXITED_SCREENS_MAX) oldest?.forgetScreen();
+    if (!oldest || this.#exited.size <= EXITED_SCREENS_MAX) return;
+    const [session, exitedAtMs] = oldest;
+    const waitMs = exitedAtMs + EXITED_SAFE_MS - performance.now();
+    // A later turn of the loop, since forgetting one screen comes back here for the next.
+    this.#eviction = setTimeout(() => session.forgetScreen(), Math.max(0, waitMs)).unref();
   }
 }

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdtemp, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, it } from "vitest";
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import type { Sandbox } from "../../../src/client/sandbox.ts";
 import type { Capabilities } from "../../../src/protocol/capabilities.ts";
 import { type Gateway, okJson, type Sidecar, startGateway, tempDir } from "../../support/stack.ts";
@@ -32,6 +33,20 @@ describe.runIf(process.platform === "linux")("under bubblewrap", () => {
     expect(await printedBy(sandbox, probe)).toBe(expected.replaceAll("\n", "\r\n"));
     expect(readFileSync(join(sidecar.workspace, "file"), "utf8")).toBe("kept\n");
     expect(existsSync(join(sidecar.home, "file"))).toBe(false);
+  });
+
+  it("the file that holds the token cannot be read", async () => {
+    // Outside /tmp, which is hidden anyway.
+    const dir = await mkdtemp("/var/tmp/baton-");
+    onTestFinished(() => rm(dir, { recursive: true }));
+    const created = await gateway.createSandbox();
+    for (const name of ["token", "public"])
+      writeFileSync(join(dir, name), name === "token" ? created.sidecarToken : name);
+    const own = await gateway.startSidecar({
+      sandbox: created,
+      args: ["--confine", "--token-file", join(dir, "token")],
+    });
+    expect((await sandboxOf({ gateway, sidecar: own }).processes.exec(`cat ${dir}/*`)).stdout).toBe("public");
   });
 
   it("a session takes prompts, resizes, and keeps its shell through Ctrl-C", async () => {

@@ -1,11 +1,13 @@
 import { cpSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { describe, expect, it } from "vitest";
+import { Baton } from "../../../src/client/index.ts";
 import {
-  baton,
+  CLI,
   cleanEnv,
   okJson,
-  type Program,
+  Program,
+  SYSTEM_NODE,
   startGateway,
   startRelay,
   startStack,
@@ -13,10 +15,14 @@ import {
 } from "../../support/stack.ts";
 import { printedBy, sandboxOf, uniqueSleep, watch } from "./support.ts";
 
-const sidecarIn = (dir: string, gatewayUrl: string, env: Record<string, string>): Program =>
-  baton(["sidecar", "--json", "--gateway", gatewayUrl, "--state", join(dir, "state"), "--workspace", dir], {
-    env: { ...cleanEnv(dir), ...env },
-  });
+const sidecarIn = (dir: string, gatewayUrl: string, env: Record<string, string>, cli = CLI): Program =>
+  new Program(
+    SYSTEM_NODE,
+    [cli, "sidecar", "--json", "--gateway", gatewayUrl, "--state", join(dir, "state"), "--workspace", dir],
+    {
+      env: { ...cleanEnv(dir), ...env },
+    },
+  );
 
 describe("a sidecar's end", () => {
   it("by kill -9 reads as lost, and the next boot ends the orphans", async () => {
@@ -179,6 +185,25 @@ describe("the credential", () => {
     expect(stderr).toMatch(cause);
     expect(code).not.toBe(0);
   });
+});
+
+it("starts without its PTY library, says why it has no terminals, and still runs commands", async () => {
+  await using gateway = await startGateway();
+  await using dir = await tempDir();
+  cpSync(dirname(CLI), join(dir.path, "dist"), { recursive: true });
+  writeFileSync(join(dir.path, "package.json"), '{"type":"module"}');
+  const { id, sidecarToken } = await gateway.createSandbox();
+  await using program = sidecarIn(
+    dir.path,
+    gateway.url,
+    { BATON_SIDECAR_TOKEN: sidecarToken },
+    join(dir.path, "dist/cli.js"),
+  );
+  await program.firstJsonLine();
+  const sandbox = new Baton({ url: gateway.url, apiKey: gateway.apiKey }).sandbox(id);
+  expect(await sandbox.runtime.json("GET", "/capabilities")).toMatchObject({ interactiveAgent: { start: false } });
+  await expect(sandbox.createTerminal()).rejects.toThrow(/Terminals cannot start.*node-pty/);
+  expect((await sandbox.processes.exec("echo piped")).stdout).toBe("piped\n");
 });
 
 describe("a timeout", () => {
