@@ -2,8 +2,12 @@ import * as z from "zod";
 import { GuardRules } from "./guard/rating.ts";
 import { LEASE_MAX_SECONDS } from "./limits.ts";
 
-const whole = (min: number, max: number, fallback: number): z.ZodDefault<z.ZodCoercedNumber> =>
-  z.coerce.number().int().min(min).max(max).default(fallback);
+function whole(min: number, max: number, fallback: number): z.ZodType<number> {
+  const error = `must be a whole number from ${min} to ${max}.`;
+  // A blank would otherwise be read as zero.
+  const given = z.union([z.number(), z.string().regex(/^\s*\d+\s*$/, { error })], { error }).transform(Number);
+  return given.pipe(z.int({ error }).min(min, { error }).max(max, { error })).default(fallback);
+}
 
 const Origin = z.url({ protocol: /^https?$/ }).transform((url) => new URL(url).origin);
 

@@ -20,6 +20,7 @@ describe("configuration", () => {
     ["BATON_SIGNING_KEY", env.BATON_ROOT_KEY],
     ["BATON_ROOT_KEY", `${OTHER_SECRET}\n`],
     ["BATON_MAX_VIEWERS", "0"],
+    ["BATON_KILL_GRACE_MS", ""],
     ["BATON_CORS_ORIGINS", "example.com"],
   ])("serves nothing while %s is %j, and names it", async (name, value) => {
     const init = { token: env.BATON_ROOT_KEY, env: { ...env, [name]: value } };
