@@ -1,4 +1,4 @@
-// Gives an agent its tasks one by one, and asks a person whenever it is blocked on a question.
+// Gives an agent its tasks one by one, and asks a person whenever it is blocked on a question. Node 24 runs it as it is:
 //
 //   BATON_GATEWAY=… BATON_API_KEY=… BATON_SANDBOX=… node supervisor.ts claude-code "Fix the tests" "Update the docs"
 import { Baton, type Harness, type Session } from "baton-client";

@@ -1,4 +1,4 @@
-import { BatonError, isRefusal } from "../protocol/error-table.ts";
+import { BatonError } from "../protocol/error-table.ts";
 import { plain } from "./output.ts";
 
 export const EXIT = { failed: 1, usage: 2, denied: 3, notFound: 4, conflict: 5, unknown: 6 } as const;
@@ -24,7 +24,8 @@ type Failure = Error & { refused?: boolean; operationId?: string };
 
 export function exitCodeOf(error: Failure): number {
   if (!(error instanceof BatonError)) return error instanceof UsageError ? EXIT.usage : EXIT.failed;
-  if (!((error as Failure).refused ?? isRefusal(error.code))) return EXIT.unknown;
+  const { refused, operationId } = error as Failure;
+  if (operationId !== undefined && !refused) return EXIT.unknown;
   return BY_STATUS[error.status] ?? EXIT.failed;
 }
 

@@ -7,7 +7,7 @@ const VERSION = 1;
 export async function writeState(path: string, value: object): Promise<void> {
   await mkdir(dirname(path), { recursive: true, mode: 0o700 });
   const draft = `${path}.${process.pid}`;
-  await writeFile(draft, `${JSON.stringify({ version: VERSION, ...value }, null, 2)}\n`, { mode: 0o600 });
+  await writeFile(draft, `${JSON.stringify({ version: VERSION, ...value }, null, 2)}\n`, { mode: 0o600, flush: true });
   await rename(draft, path);
 }
 

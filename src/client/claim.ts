@@ -114,7 +114,7 @@ export class Claim {
   }
 
   /** Attaches as this holder, or to watch if the claim is no longer valid. */
-  attach(options: AttachOptions = {}): Promise<TerminalConnection> {
+  async attach(options: AttachOptions = {}): Promise<TerminalConnection> {
     const { terminal, ref } = this.session;
     const connection = terminal.connect({ ...options, incarnationId: ref.incarnationId, control: this.control });
     connection.on("control", (control) => {

@@ -112,7 +112,7 @@ export class Session {
   }
 
   /** Attaches under this handle's claim, or only watches if it has none. */
-  attach(options: AttachOptions = {}): Promise<TerminalConnection> {
+  async attach(options: AttachOptions = {}): Promise<TerminalConnection> {
     if (this.#claim && !options.observe && !options.take) return this.#claim.attach(options);
     return this.terminal.attach({ observe: !options.take, ...options, incarnationId: this.ref.incarnationId });
   }

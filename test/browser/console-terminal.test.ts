@@ -39,6 +39,17 @@ it("opens baton up's link into a live shell, which a reload rejoins and a button
   expect(faults).toEqual([]);
 });
 
+it("reports a click in the encoding that the program asked for before the page came", async () => {
+  const command = String.raw`stty raw -echo; printf '\033[?1003h\033[?1006hclick me '; exec cat -v`;
+  using _first = await sandboxOf(stack).terminal("mouse").attach({ command });
+  await expect.poll(async () => (await sandboxOf(stack).terminal("mouse").screen()).modes.mouse).toBe(true);
+  await using page = await browser.newPage();
+  await page.goto(linkTo({ session: "mouse" }));
+  await shows(page, "click me");
+  await page.locator(".xterm-screen").click({ position: { x: 2, y: 2 } });
+  await shows(page, "^[[<0;1;1M");
+});
+
 it("fits the shell to the window, both ways", async () => {
   await using page = await browser.newPage({ viewport: { width: 1200, height: 700 } });
   await page.goto(linkTo({ session: "fitted" }));

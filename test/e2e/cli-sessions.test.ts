@@ -56,6 +56,31 @@ it("pipes a script into a shell, and exits with its code", async () => {
   expect(result).toMatchObject({ code: 9, stdout: expect.stringContaining("piped 2"), stderr: "" });
 });
 
+it("shares a session by a link that attach can open", async () => {
+  await using session = await sandboxOf(stack).start({ harness: "cli-base" });
+  await session.release();
+  const shared = await cli(["share", "--session", session.id]);
+  expect(shared.stderr).toContain("Anyone with this link can type here");
+  const guest = await cli(["attach", shared.stdout.trim()], {
+    input: "exit 8\n",
+    env: { BATON_STATE_DIR: stack.sidecar.home },
+  });
+  expect(guest.code).toBe(8);
+  expect((await cli(["share", "--session", "mistyped"])).code).toBe(4);
+});
+
+it("shares a command from a script, until it ends or is interrupted", async () => {
+  expect((await cli(["share", "--json", "--", "no-such-command"])).code).toBe(127);
+  const env = { ...cleanEnv(stack.sidecar.home), BATON_STATE_DIR: stack.gateway.stateDir };
+  await using sharing = baton(["share", "--json", "--watch", "--", "sleep", "600"], {
+    env,
+    cwd: stack.sidecar.workspace,
+  });
+  const { access, sandboxId } = await sharing.firstJsonLine<{ access: string; sandboxId: string }>();
+  await sharing.kill("SIGINT");
+  expect([access, (await stack.gateway.fetch(`/v1/sandboxes/${sandboxId}`)).status]).toEqual(["watch", 404]);
+});
+
 it("tells failures apart by exit code", async () => {
   const relay = await startRelay(stack.gateway);
   await relay[Symbol.asyncDispose]();
@@ -70,6 +95,10 @@ it("tells failures apart by exit code", async () => {
   expect([missing.code, JSON.parse(missing.stderr).error.code]).toEqual([4, "NOT_FOUND"]);
   const unknown = await cli(["start", "cli-base"], { env: away });
   expect(unknown).toMatchObject({ code: 6, stderr: expect.stringContaining("--operation-id session-") });
+  expect(await cli(["shell"], { env: away })).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("ECONNREFUSED"),
+  });
   expect(unknown.stderr).not.toContain(stack.gateway.apiKey);
 });
 

@@ -94,6 +94,13 @@ describe("a session's handle", () => {
 });
 
 describe("control on a live socket", () => {
+  it("leaves the size alone for a holder that has none of its own", async () => {
+    await using session = await sandboxOf(stack).start({ harness: "cli-base", cols: 120, rows: 40 });
+    using connection = await session.attach();
+    expect(connection.state).toBe("live");
+    expect((await session.send({ text: "stty size", until: "^\\d+ \\d+" })).output).toContain("40 120");
+  });
+
   it("passes back and forth, with the size, and only the holder types", async () => {
     await using session = await shell();
     using desk = await view(session.terminal, { take: true, holderId: "desk", cols: 170, rows: 50 });

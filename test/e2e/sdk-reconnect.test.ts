@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
-import { type AddressInfo, connect, createServer } from "node:net";
+import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
@@ -28,6 +28,23 @@ async function recorder(terminal: Terminal, options?: ViewerOptions): Promise<[V
   const viewer = await view(terminal, { ...options, command });
   await expect.poll(viewer.text).toContain("listening");
   return [viewer, () => readFileSync(join(stack.sidecar.workspace, terminal.id), "latin1")];
+}
+
+/** A proxy to the gateway with a habit of its own, which `wire` gives it. */
+async function startProxy(
+  wire: (client: Socket, upstream: Socket) => void,
+): Promise<AsyncDisposable & { url: string }> {
+  const server = createServer((client) => {
+    const upstream = connect(Number(new URL(stack.gateway.url).port), "127.0.0.1");
+    client.on("error", () => {}).on("close", () => upstream.destroy());
+    upstream.on("error", () => client.destroy());
+    wire(client, upstream);
+  }).listen(0, "127.0.0.1");
+  await once(server, "listening");
+  return {
+    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    [Symbol.asyncDispose]: async () => void server.close(),
+  };
 }
 
 describe.each<[string, number, (relay: Relay) => unknown]>([
@@ -130,15 +147,14 @@ describe("behind a proxy that drops traffic without closing", () => {
 it("keeps a silent connection through a proxy that cuts idle ones", async () => {
   const IDLE_MS = 3000;
   let idleCuts = 0;
-  const proxy = createServer((client) => {
-    const upstream = connect(Number(new URL(stack.gateway.url).port), "127.0.0.1");
+  await using proxy = await startProxy((client, upstream) => {
     client.pipe(upstream).pipe(client);
-    for (const end of [client, upstream])
-      end.on("error", () => {}).on("close", () => [client.destroy(), upstream.destroy()]);
-    client.setTimeout(IDLE_MS, () => [idleCuts++, client.destroy()]);
-  }).listen(0, "127.0.0.1");
-  await once(proxy, "listening");
-  const terminal = sandboxOf(stack, { url: `http://127.0.0.1:${(proxy.address() as AddressInfo).port}` }).terminal();
+    client.setTimeout(IDLE_MS, () => {
+      idleCuts++;
+      client.destroy();
+    });
+  });
+  const terminal = sandboxOf(stack, proxy).terminal();
   const [viewer, typed] = await recorder(terminal, { heartbeatMs: IDLE_MS / 3 });
   using _viewer = viewer;
   await sleep(2 * IDLE_MS);
@@ -149,7 +165,6 @@ it("keeps a silent connection through a proxy that cuts idle ones", async () => 
   await expect.poll(() => idleCuts).toBe(1);
   slow.connection.write("still here");
   await expect.poll(typed).toBe("still here");
-  proxy.close();
 });
 
 it("never lands on a later process of the same session", async () => {
@@ -182,4 +197,26 @@ it("never starts a process again after it ended unseen", async () => {
   await away.drawn();
   expect(away.text()).toContain("last words");
   expect((await direct.info()).isRunning).toBe(false);
+});
+
+it("runs a command once when the socket that started it dies before it hears so", async () => {
+  const direct = sandboxOf(stack).terminal();
+  const hasEnded = (): Promise<boolean> =>
+    direct.info().then(
+      ({ isRunning }) => !isRunning,
+      () => false,
+    );
+  let dials = 0;
+  await using proxy = await startProxy((client, upstream) => {
+    client.pipe(upstream);
+    if (++dials > 1) upstream.pipe(client);
+    // The first socket hears its handshake and nothing more.
+    else upstream.once("data", (handshake) => client.write(handshake));
+  });
+  using viewer = new Viewer(sandboxOf(stack, proxy).terminal(direct.id), { command: "echo x >> once; cat once" });
+  await expect.poll(hasEnded).toBe(true);
+  viewer.connection.wake();
+  expect((await viewer.connection.ended()).exit).toMatchObject({ exitCode: 0 });
+  await viewer.drawn();
+  expect([dials, viewer.text(), readFileSync(join(stack.sidecar.workspace, "once"), "utf8")]).toEqual([2, "x", "x\n"]);
 });

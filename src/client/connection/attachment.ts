@@ -61,12 +61,13 @@ export class Attachment extends Emitter<ConnectionEvents> {
 
   #opened(): void {
     const { command, cwd, env, detachTimeoutMs, observe = false } = this.options;
-    const { incarnationId, role, size } = this.facts;
+    const { incarnationId, role } = this.facts;
     this.#wantedAtInit = this.wanted;
     this.#acks = new Acknowledger((bytes) => this.link.send({ type: "ack", bytes }));
     this.link.send({
       type: "init",
-      ...(this.wanted ?? size ?? DEFAULT_SIZE),
+      ...(this.wanted ?? DEFAULT_SIZE),
+      ...(!this.wanted && { keepSize: true }),
       ...(incarnationId ? { resume: { incarnationId, offset: this.cursor.offset } } : { command, cwd, env }),
       ...this.lease.initFields(incarnationId, role ? role === "observer" : observe),
       writer: this.input.writer,

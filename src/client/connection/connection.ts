@@ -10,7 +10,7 @@ import { OutputCursor } from "./output-cursor.ts";
 import type { ConnectionState, ConnectionStatus, Facts } from "./status.ts";
 
 /** Longer than the gateway waits for a sidecar, so that its answer is the one reported. */
-const ATTACH_PATIENCE_MS = 15 * SECOND_MS;
+const DIAL_PATIENCE_MS = 15 * SECOND_MS;
 /** A request that waited out a long outage would take control from someone who has had it since. */
 const TAKE_PATIENCE_MS = 30 * SECOND_MS;
 /** Input that is unacknowledged for this long makes the connection check that it is alive. */
@@ -18,14 +18,14 @@ const INPUT_PATIENCE_MS = 3 * SECOND_MS;
 
 /** A view of one process that outlasts its sockets: output arrives once and in order, and so does input. */
 export class TerminalConnection extends Attachment {
-  readonly #attachPatienceMs: number;
+  readonly #retryForMs: number;
   readonly #aborted = (): void => this.close();
   #inputTimer?: ReturnType<typeof setTimeout>;
 
   constructor(endpoint: Endpoint, options: AttachOptions) {
     options.signal?.throwIfAborted();
     super(endpoint, options);
-    this.#attachPatienceMs = Math.max(endpoint.retryForMs, ATTACH_PATIENCE_MS);
+    this.#retryForMs = endpoint.retryForMs;
     if (options.onOutput) this.on("output", options.onOutput);
     options.signal?.addEventListener("abort", this.#aborted);
   }
@@ -57,11 +57,18 @@ export class TerminalConnection extends Attachment {
 
   /** Resolves after the first attach. If that takes longer than a call would retry, closes and rejects. */
   async attached(): Promise<this> {
-    const timer = setTimeout(() => {
-      this.#leave({ final: "failed", error: this.status.error ?? new BatonError("TIMEOUT", "The attach timed out.") });
-    }, this.#attachPatienceMs);
-    await this.until(({ role }) => role).finally(() => clearTimeout(timer));
-    return this;
+    const giveUp = (error = new BatonError("TIMEOUT", "The attach timed out.")): void =>
+      this.#leave({ final: "failed", error });
+    const deadlineMs = Date.now() + this.#retryForMs;
+    const timer = setTimeout(() => giveUp(this.status.error), this.#retryForMs + DIAL_PATIENCE_MS);
+    try {
+      const { role, error } = await this.until(({ role, error }) => role ?? (error && Date.now() >= deadlineMs));
+      if (role) return this;
+      giveUp(error);
+      throw error;
+    } finally {
+      clearTimeout(timer);
+    }
   }
 
   /** Types the data once, or reports it as `inputLost`. False if it was reported at once. */
