@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { existsSync } from "node:fs";
 import { mkdir, readFile, stat, writeFile } from "node:fs/promises";
 import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
@@ -165,6 +166,19 @@ describe("ending and starting again", () => {
     await expect
       .poll(() => okJson(runtime(ready, `/terminals/${terminal.data.sessionId}`)))
       .toMatchObject({ data: { isRunning: false } });
+  });
+
+  it("finishes stopping its processes when a signal is repeated", async () => {
+    await using program = up(["--json"]);
+    const ready = await program.firstJsonLine<Ready>();
+    const stubborn = "trap 'touch asked' HUP TERM; touch started; while :; do sleep 0.05; done";
+    await okJson(runtime(ready, "/process/spawn", { executable: "sh", args: ["-c", stubborn] }));
+    await expect.poll(() => existsSync(join(home, "started"))).toBe(true);
+    const children = descendantsOf(program.pid);
+    program.child.kill("SIGINT");
+    await expect.poll(() => existsSync(join(home, "asked"))).toBe(true);
+    expect(await program.kill("SIGINT")).toEqual({ code: 0, signal: null });
+    expect(stillRunning(children)).toEqual([]);
   });
 
   it("fails, and says why, if workerd dies", async () => {

@@ -39,7 +39,10 @@ export async function up(flags: UpFlags): Promise<void> {
   await using _sidecar = sidecar && { [Symbol.asyncDispose]: () => sidecar.close() };
   if (sidecar) void reportEnd(sidecar);
 
-  const stopped = Promise.race(["SIGINT", "SIGTERM", "SIGHUP"].map((signal) => once(process, signal)));
+  // The handlers stay, because under `npm start` one Ctrl-C arrives twice: from the terminal, and again from npm.
+  const stopped = new Promise((stop) => {
+    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, stop);
+  });
   const ready: LocalGateway = { ...access, sandboxId: sidecar?.sandboxId };
   await saveLocalGateway(stateDir, ready);
   print(flags, ready, () => welcome(ready, stateDir));
