@@ -14,5 +14,6 @@ export const GROUPS: Record<string, Group> = {
   claims: () => import("./groups/claims.ts"),
   proxy: () => import("./groups/proxy.ts"),
   transfer: () => import("./groups/transfer.ts"),
+  driving: () => import("./groups/driving.ts"),
   memory: () => import("./groups/memory.ts"),
 };

@@ -25,7 +25,7 @@ async function stageSidecar(folder: string): Promise<object> {
 const CLIENT_ENTRIES = { ".": "index", "./xterm": "xterm", "./react": "react" };
 const CLIENT_PEERS = { react: ">=18", "@xterm/xterm": ">=6" };
 // Only the types refer to zod. None of its code is loaded.
-const CLIENT_DEPENDENCIES = ["ws", "zod", "@xterm/addon-fit", "@xterm/addon-unicode11"] as const;
+const CLIENT_DEPENDENCIES = ["ws", "zod", "eventsource-parser", "@xterm/addon-fit", "@xterm/addon-unicode11"] as const;
 
 async function stageClient(folder: string): Promise<object> {
   const bundle = (platform: "browser" | "node"): Promise<Metafile> =>
