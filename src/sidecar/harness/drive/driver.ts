@@ -10,12 +10,13 @@ import { StateWatch } from "./state-watch.ts";
 import { CANONICAL_LINE_MAX_BYTES, hasUnreadInput, isCanonical } from "./tty.ts";
 
 const POLL_MS = 20;
+const DRAIN_POLL_MS = 100;
 /** TUIs take an Enter that closely follows a paste as part of it. */
 const SETTLE_MS = 300;
 const SETTLE_PER_KIB_MS = 25;
 /** A spinner never lets the screen fall quiet. */
 const SETTLE_MAX_MS = 1500;
-const DRAIN_MAX_MS = 6000;
+const DRAIN_MAX_MS = 30_000;
 /** A program this young may still be starting, and may discard what is typed ahead. */
 const STARTUP_MS = 5000;
 const OPENING_MAX_MS = 20_000;
@@ -179,15 +180,15 @@ export class TerminalDriver implements Driver {
     }
   }
 
-  #obstacle({ question, hasDraft, starting }: Sight): string | undefined {
+  #obstacle({ question, hasDraft, catchingUp }: Sight): string | undefined {
     if (question !== undefined) return `A question is on screen, and a prompt would answer it:\n${question}`;
-    if (hasDraft && !starting) return "Someone left a draft in the input box. Clear it, or attach and finish it.";
+    if (hasDraft && !catchingUp) return "Someone left a draft in the input box. Clear it, or attach and finish it.";
     return undefined;
   }
 
   #takesInput(sight: Sight, waitedMs: number): boolean {
     const { reader, job, view, quietMs, jobAgeMs } = sight;
-    if (sight.starting) return false;
+    if (sight.catchingUp) return false;
     if (this.#knowsBox && sight.box === undefined) {
       // Agents turn paste mode on long before they draw. But a version with another box must still be usable.
       const looksReady = endsInPrompt(view) || (quietMs >= STARTUP_MS && foot(view).length > 0);
@@ -214,8 +215,12 @@ export class TerminalDriver implements Driver {
   /** Waits until the program has read the paste and stopped drawing it. */
   async #settle(text: string, signal: AbortSignal): Promise<void> {
     const drainByMs = performance.now() + DRAIN_MAX_MS;
-    while (performance.now() < drainByMs && (await hasUnreadInput(this.#terminal.ttyPath))) {
-      await sleep(POLL_MS);
+    while (await hasUnreadInput(this.#terminal.ttyPath)) {
+      // An Enter would now be read together with the paste, and become a newline.
+      if (performance.now() > drainByMs) {
+        throw new BatonError("TIMEOUT", "The prompt was pasted but not submitted: the program has stopped reading.");
+      }
+      await sleep(DRAIN_POLL_MS);
       signal.throwIfAborted();
     }
     // A program may have read into a buffer of its own, and on macOS the wait above sees nothing.

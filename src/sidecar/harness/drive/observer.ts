@@ -27,8 +27,8 @@ export interface Sight {
   boxWasSeen: boolean;
   question: string | undefined;
   working: boolean;
-  /** The box is up, but the prompt from the arguments has yet to be taken. */
-  starting: boolean;
+  /** The box is up, but the program has yet to take the prompt in its arguments, or to react to the last Enter. */
+  catchingUp: boolean;
   hasDraft: boolean;
 }
 
@@ -131,15 +131,15 @@ export class Observer {
       boxWasSeen: this.#boxSinceMs !== undefined,
       question,
       working,
-      starting: this.#awaitsFirstPrompt && box !== undefined,
+      catchingUp: box !== undefined && (this.#awaitsFirstPrompt || (box.text !== "" && this.#outputAtMs < this.#enterAtMs)),
       hasDraft: box ? this.#boxHoldsText(box, now) : this.#keysRemain(view, job),
     };
   }
 
   /** What a sight says by itself, with no memory of a prompt that was just sent. */
-  stateOf({ question, working, starting, box, reader, view }: Sight): AgentState {
+  stateOf({ question, working, catchingUp, box, reader, view }: Sight): AgentState {
     if (question !== undefined) return { state: "blocked", question };
-    if (working || starting) return { state: "working" };
+    if (working || catchingUp) return { state: "working" };
     if (this.#rules) return { state: box !== undefined && this.#rules.working ? "idle" : "unknown" };
     if (reader === "shell") return { state: "idle" };
     return { state: reader === "none" && !view.modes.bracketedPaste ? "working" : "unknown" };

@@ -42,7 +42,7 @@ export class StateWatch {
     const sight = this.#observer.look();
     const seen = this.#observer.stateOf(sight);
     const midFrame = sight.view.modes.synchronizedOutput && sight.quietMs < LOOK_EVERY_MS;
-    if (sight.starting || midFrame) this.poke();
+    if (sight.catchingUp || midFrame) this.poke();
     if (midFrame) return;
     if (seen.state === "working" || seen.state === "blocked") this.#workingUntilMs = 0;
     // One frame without a spinner, between two steps of a turn, is not the end of it.
