@@ -24,7 +24,9 @@ describe.each(AGENTS)("%s in its own TUI", (harness) => {
     await phone.prompt("SAY third");
     await witness.shows("Answer: third");
     await phone.waitFor(["idle"]);
-    expect(model.turnsWith("SAY").map((turn) => turn.trim())).toEqual(["--help SAY first", text, "SAY third"]);
+    // Claude Code puts tags around a paste.
+    const turns = ["--help SAY first", text, "SAY third"].map((turn) => expect.stringContaining(turn));
+    expect(model.turnsWith("SAY")).toEqual(turns);
 
     await using latecomer = await watch(session);
     await expect.poll(() => [latecomer.text(), witness.text()]).toSatisfy(([late, all]) => late === all);

@@ -2,20 +2,27 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { Baton, type Sandbox, type Session } from "../../src/client/index.ts";
+import { operationDigest } from "../../src/protocol/interactive.ts";
 import { type FakeTui, fakeTui } from "../support/fake-tui.ts";
 import { PROMPT, type Stack, SYSTEM_NODE, startStack } from "../support/stack.ts";
 
 let stack: Stack;
 let sandbox: Sandbox;
 
-// The fake TUI is also the harness `pi`, whose screen the sidecar can read. The profile's model carries its flags.
+// The fake TUI is also the harness `pi`, whose screen the sidecar can read, and a Claude Code whose screen it
+// cannot. The profile's model carries its flags.
 const CONFIG = `version = 1
 [harness.pi]
 executable = "/bin/sh"
 versionArgs = []
 args = ["-c", 'eval "exec $FAKE_TUI"']
 model.env = { FAKE_TUI = "{value}" }
-screen = { input = '^>( |$)', working = 'esc to interrupt\\)$' }`;
+screen = { input = '^>( |$)', working = 'esc to interrupt\\)$' }
+[harness.claude-code]
+executable = "/bin/sh"
+versionArgs = []
+args = ["-c", 'eval "exec $FAKE_TUI"']
+model.env = { FAKE_TUI = "{value}" }`;
 
 beforeAll(async () => {
   stack = await startStack();
@@ -46,10 +53,10 @@ async function typeAs(session: Session, keys: string, shows = ""): Promise<void>
   await session.claim("api");
 }
 
-describe.each(["cli-base", "pi"] as const)("a TUI under %s", (harness) => {
+describe.each(["cli-base", "pi", "claude-code"] as const)("a TUI under %s", (harness) => {
   async function start(...flags: string[]): Promise<{ session: Session; tui: FakeTui } & AsyncDisposable> {
     const tui = fakeTui(stack.sidecar.workspace, ...flags);
-    const session = await (harness === "pi"
+    const session = await (harness !== "cli-base"
       ? sandbox.start({ harness, profile: { model: { default: tui.command } } })
       : shell(tui.command));
     return { session, tui, [Symbol.asyncDispose]: () => session[Symbol.asyncDispose]() };
@@ -82,9 +89,13 @@ describe.each(["cli-base", "pi"] as const)("a TUI under %s", (harness) => {
 
   it("gets no Enter if a question comes up during the paste", async () => {
     await using started = await start("--dialog-after-paste");
-    const signal = AbortSignal.timeout(10_000);
-    await expect(started.session.prompt("hello", { signal })).rejects.toThrow();
-    await started.session.waitFor(["blocked"]);
+    const { ref, control, http } = started.session;
+    const fields = { operationId: "interrupted", ref, control, prompt: "hello" };
+    const json = { ...fields, requestDigest: operationDigest("prompt", fields) };
+    expect(await http.data("POST", "/prompt", { json })).toMatchObject({
+      status: "unknown",
+      message: expect.stringContaining("Do you trust"),
+    });
     expect(started.tui.received()).toBe("\x1b[200~hello\x1b[201~");
   });
 
@@ -128,7 +139,7 @@ describe.each(["cli-base", "pi"] as const)("a TUI under %s", (harness) => {
     expect(await session.waitFor()).toEqual({ state: "idle" });
   });
 
-  it.runIf(harness === "cli-base")("has an unknown state", async () => {
+  it.runIf(harness !== "pi")("has an unknown state", async () => {
     await using started = await start();
     await started.session.prompt("hello");
     expect(await started.session.waitFor(["unknown", "idle"])).toEqual({ state: "unknown" });
@@ -220,7 +231,7 @@ describe("a shell", () => {
     writeFileSync(startup, `${original}read -p 'Update now? [Y/n] ' answer\n`);
     await using session = await shell(`echo "$answer" > ${file}`);
     await session.waitFor(["blocked"]).finally(() => writeFileSync(startup, original));
-    await typeAs(session, "n\r");
+    await typeAs(session, "n\r", "n\r\n");
     await expect.poll(contentOf(file)).toBe("n\n");
   });
 });

@@ -1,3 +1,4 @@
+import unicode11 from "@xterm/addon-unicode11";
 import xterm from "@xterm/headless";
 import { expect, onTestFailed } from "vitest";
 import type { Session } from "../../../src/client/index.ts";
@@ -14,6 +15,8 @@ export interface Watcher extends AsyncDisposable {
 export async function watch(session: Session): Promise<Watcher> {
   const { cols, rows } = await session.terminal.info();
   const screen = new xterm.Terminal({ cols, rows, allowProposedApi: true });
+  screen.loadAddon(new unicode11.Unicode11Addon());
+  screen.unicode.activeVersion = "11";
   const connection = await session.attach({ observe: true, screen });
   const text = (): string => {
     const { active } = screen.buffer;

@@ -67,8 +67,10 @@ function permissions(plan: Plan, settings: Record<string, unknown>): void {
 function configure(plan: Plan): void {
   const { CLAUDE_CODE_USE_BEDROCK, CLAUDE_CODE_USE_VERTEX } = plan.baseEnv;
   acceptProvider(plan, CLAUDE_CODE_USE_BEDROCK ? "bedrock" : CLAUDE_CODE_USE_VERTEX ? "vertex" : "anthropic");
-  const model = takeModel(plan, "default", "env:ANTHROPIC_MODEL");
-  if (model) plan.env.ANTHROPIC_MODEL = model;
+  const isTui = plan.mode === "tui";
+  const model = takeModel(plan, "default", isTui ? "argv:--model" : "env:ANTHROPIC_MODEL");
+  if (model && isTui) plan.args.push(`--model=${model}`);
+  else if (model) plan.env.ANTHROPIC_MODEL = model;
   const small = takeModel(plan, "small", "env:ANTHROPIC_DEFAULT_HAIKU_MODEL");
   if (small) plan.env.ANTHROPIC_DEFAULT_HAIKU_MODEL = small;
   const effort = plan.takeEffort(EFFORTS, "env:CLAUDE_CODE_EFFORT_LEVEL");
@@ -84,7 +86,7 @@ function configure(plan: Plan): void {
   ]);
   const mcpServers = Object.fromEntries(servers);
 
-  if (plan.mode === "acp") {
+  if (!isTui) {
     if (system) plan.sessionMeta.systemPrompt = append ? `${system}\n\n${append}` : system;
     else if (append) plan.sessionMeta.systemPrompt = { append };
     plan.sessionMeta.claudeCode = { options: { settings, mcpServers } };

@@ -96,8 +96,8 @@ function configure(plan: Plan): void {
       ? { url: server.url, http_headers: server.headers }
       : { command: server.command, args: server.args, env: server.env },
   ]);
+  const model = takeModel(plan, "default", "model");
   const config: Config = {
-    model: takeModel(plan, "default", "config:model"),
     model_reasoning_effort: plan.takeEffort(EFFORTS, "config:model_reasoning_effort"),
     model_instructions_file: system && plan.privateFile("system-prompt.md", system),
     developer_instructions: takeInstructions(plan, "config:developer_instructions"),
@@ -110,16 +110,20 @@ function configure(plan: Plan): void {
     ...provider(plan, user, existsSync(join(home, "auth.json"))),
     ...permissions(plan, user),
   };
+  const settings = Object.entries(config).filter(([, value]) => value !== undefined);
   if (plan.mode === "acp") {
-    plan.env.CODEX_CONFIG = JSON.stringify({ ...plan.jsonVariable("CODEX_CONFIG"), ...config });
+    plan.env.CODEX_CONFIG = JSON.stringify({
+      ...plan.jsonVariable("CODEX_CONFIG"),
+      ...Object.fromEntries(settings),
+      ...(model && { model }),
+    });
     if (typeof config.model_provider === "string") plan.env.MODEL_PROVIDER = config.model_provider;
     return;
   }
   // A shared background server would run the turn with another launch's environment, and outlive a stop.
   plan.args.push("--no-daemon");
-  for (const [key, value] of Object.entries(config)) {
-    if (value !== undefined) plan.args.push(`--config=${key}=${inlineToml(value)}`);
-  }
+  if (model) plan.args.push(`--model=${model}`);
+  plan.args.push(...settings.map(([key, value]) => `--config=${key}=${inlineToml(value)}`));
 }
 
 export const codex: HarnessDefinition = {

@@ -51,8 +51,9 @@ export class Draft {
       return true;
     } else if (key === "\x03") this.clear();
     else if (key === "\x15") this.#text = this.#text.slice(0, this.#text.lastIndexOf("\n") + 1);
-    else if (key === "\x17") this.#text = this.#text.trimEnd().replace(/(?<!\S)\S+$/, "");
-    else if (key === "\x7f" || key === "\b") this.#text = this.#text.replace(/.$/su, "");
+    else if (key === "\x17") this.#text = this.#text.slice(0, this.#text.trimEnd().lastIndexOf(" ") + 1);
+    else if (key === "\x7f" || key === "\b")
+      this.#text = this.#text.slice(0, this.#text.slice(-1).isWellFormed() ? -1 : -2);
     else if (RECALL_KEYS.has(key) || (MOVE_KEYS.has(key) && this.#text !== "")) this.#opaque = true;
     else if (/^\P{Cc}/u.test(key)) {
       this.#opaque ||= this.#text.length + key.length > KEPT_CHARS;

@@ -3,22 +3,16 @@ import { BatonError } from "../../../protocol/errors.ts";
 import type { AgentState } from "../../../protocol/interactive.ts";
 import { KIB } from "../../../protocol/limits.ts";
 import type { DrivenTerminal, Driver, Turn } from "../contracts.ts";
-import { KEY_ECHO_MAX_MS, Observer, type Sight } from "./observer.ts";
+import { Observer, type Sight } from "./observer.ts";
 import { keyed, longestLineBytes, pasted, promptText, withoutOpenWord } from "./prompt-text.ts";
-import { endsInPrompt, foot, quote, type ScreenRules } from "./screen-rules.ts";
+import { obstacle, readiness, SETTLE_MAX_MS, SETTLE_MS } from "./readiness.ts";
+import type { ScreenRules } from "./screen-rules.ts";
 import { StateWatch } from "./state-watch.ts";
-import { CANONICAL_LINE_MAX_BYTES, hasUnreadInput, isCanonical } from "./tty.ts";
+import { CANONICAL_LINE_MAX_BYTES, drained, isCanonical } from "./tty.ts";
 
 const POLL_MS = 20;
-const DRAIN_POLL_MS = 100;
-/** TUIs take an Enter that closely follows a paste as part of it. */
-const SETTLE_MS = 300;
 const SETTLE_PER_KIB_MS = 25;
-/** A spinner never lets the screen fall quiet. */
-const SETTLE_MAX_MS = 1500;
-const DRAIN_MAX_MS = 30_000;
-/** A program this young may still be starting, and may discard what is typed ahead. */
-const STARTUP_MS = 5000;
+const PASTE_READ_MAX_MS = 30_000;
 const OPENING_MAX_MS = 20_000;
 const AGENT_REACTS_MS = 3000;
 const SUBMIT_MAX_MS = 4000;
@@ -47,7 +41,8 @@ export class TerminalDriver implements Driver {
   readonly #observer: Observer;
   readonly #watch: StateWatch;
   /** A first prompt that could not be typed yet, as when the shell opened on a question. */
-  #heldPrompt: string | undefined;
+  #firstPrompt: { held: string } | { lost: string } | undefined;
+  #opening = false;
   #readyJobId: string | undefined;
 
   constructor(terminal: DrivenTerminal, options: DriveOptions, onState: (state: AgentState) => void) {
@@ -56,7 +51,8 @@ export class TerminalDriver implements Driver {
     this.#knowsBox = options.rules?.inputBox !== undefined;
     this.#observer = new Observer(terminal, options.rules, options.promptInArgs);
     this.#watch = new StateWatch(this.#observer, onState, (sight) => {
-      if (this.#heldPrompt && this.#obstacle(sight) === undefined) this.#open(this.#heldPrompt);
+      const first = this.#firstPrompt;
+      if (first && "held" in first && !this.#opening && obstacle(sight) === undefined) this.#open(first.held);
     });
     if (options.typedPrompt) this.#open(options.typedPrompt);
     // Until a program first draws, nothing else would look.
@@ -78,21 +74,11 @@ export class TerminalDriver implements Driver {
 
   async prompt(raw: string, deadlineMs: number, turn: Turn): Promise<void> {
     const text = promptText(raw, "prompt", "NOT_ACCEPTING_INPUT");
-    if (this.#heldPrompt) {
-      throw refusal(
-        this.#obstacle(this.#observer.look()) ?? "The first prompt is still waiting to be typed. Try again later.",
-      );
-    }
+    this.#requireFirstPromptDone();
     const sight = await this.#ready(deadlineMs, turn.signal);
-    await this.#requireFit(text, sight);
-    turn.signal.throwIfAborted();
-    const pasteIsOn = sight.view.modes.bracketedPaste;
-    if (sight.reader === "tui") {
-      await this.#pasteAndEnter(sight.box === undefined ? text : withoutOpenWord(text), sight, turn);
-    } else {
-      // A shell redraws a paste, so plain text goes as keys. Tabs and other scripts could be bound to commands.
-      await this.#enter(pasteIsOn && /[^ -~]/.test(text) ? pasted(text) : keyed(text), sight, turn);
-    }
+    const misfit = await this.#misfit(text, sight);
+    if (misfit !== undefined) throw refusal(misfit);
+    await this.#deliver(text, sight, turn);
   }
 
   async clearDraft(turn: Turn): Promise<void> {
@@ -112,28 +98,68 @@ export class TerminalDriver implements Driver {
 
   /** Nobody is there to retry a first prompt. It gives up its turn meanwhile, so that someone can answer. */
   #open(text: string): void {
-    this.#heldPrompt = undefined;
-    const work = (turn: Turn): Promise<void> =>
-      this.prompt(text, OPENING_MAX_MS, turn).catch((error: unknown) => {
-        if (error instanceof BatonError && error.code === "NOT_ACCEPTING_INPUT") this.#heldPrompt = text;
+    const work = async (turn: Turn): Promise<void> => {
+      this.#firstPrompt = { held: text };
+      const sight = await this.#ready(OPENING_MAX_MS, turn.signal);
+      const misfit = await this.#misfit(text, sight);
+      // A shell stops cutting lines once it reaches its prompt. An agent will not change.
+      if (misfit !== undefined && !this.#isAgent) return;
+      this.#firstPrompt = misfit === undefined ? undefined : { lost: misfit };
+      if (misfit === undefined) await this.#deliver(text, sight, turn);
+    };
+    this.#opening = true;
+    this.#terminal
+      .turn(work)
+      .catch(() => undefined)
+      .finally(() => {
+        this.#opening = false;
       });
-    this.#terminal.turn(work).catch(() => undefined);
+  }
+
+  #requireFirstPromptDone(): void {
+    const first = this.#firstPrompt;
+    if (!first) return;
+    if ("held" in first) {
+      this.#watch.poke();
+      throw refusal(obstacle(this.#observer.look()) ?? "The first prompt is still waiting to be typed. Try again.");
+    }
+    this.#firstPrompt = undefined;
+    throw refusal(`The first prompt was never typed. ${first.lost}`);
+  }
+
+  async #deliver(text: string, sight: Sight, turn: Turn): Promise<void> {
+    turn.signal.throwIfAborted();
+    if (sight.reader === "tui") {
+      return this.#pasteAndEnter(sight.box === undefined ? text : withoutOpenWord(text), sight, turn);
+    }
+    // A shell redraws a paste, so plain text goes as keys. Tabs and other scripts could be bound to commands.
+    const asPaste = sight.view.modes.bracketedPaste && /[^ -~]/.test(text);
+    return this.#enter(asPaste ? pasted(text) : keyed(text), sight, turn);
   }
 
   async #pasteAndEnter(text: string, before: Sight, turn: Turn): Promise<void> {
+    const { ttyPath } = this.#terminal;
     this.#observer.draft.type(pasted(text));
     await turn.write(pasted(text));
-    await this.#settle(text, turn.signal);
+    // An Enter that is read together with the paste becomes a newline.
+    if (!(await drained(ttyPath, PASTE_READ_MAX_MS, turn.signal))) {
+      throw new BatonError("TIMEOUT", "The prompt was pasted but not submitted: the program has stopped reading.");
+    }
+    // A program may have read into a buffer of its own, and on macOS the wait above sees nothing.
+    await this.#quiet(SETTLE_MS + (Buffer.byteLength(text) / KIB) * SETTLE_PER_KIB_MS, turn.signal);
     const { question } = this.#observer.look();
     // The prompt's own words, drawn by a program whose box is not known, can look like a question.
     if (question !== undefined && (before.box !== undefined || !text.includes(question.slice(-OWN_WORDS_CHARS)))) {
-      const message = `The prompt was pasted but not submitted, because a question came up:\n${question}`;
-      throw new BatonError("TIMEOUT", message);
+      throw new BatonError(
+        "TIMEOUT",
+        `The prompt was pasted but not submitted, because a question came up:\n${question}`,
+      );
     }
-    await this.#enter("", before, turn);
-    if (before.box === undefined) return;
     const enterAtMs = performance.now();
-    while (this.#observer.look().hasDraft) {
+    await this.#enter("", before, turn);
+    // So does one that is read together with the next writer's keys.
+    await drained(ttyPath, SUBMIT_MAX_MS, turn.signal);
+    while (before.box !== undefined && !turn.signal.aborted && this.#observer.look().hasDraft) {
       if (performance.now() - enterAtMs > SUBMIT_MAX_MS) {
         // A program that has drawn nothing is only slow. A second Enter could accept a dialog.
         if (this.#observer.outputAtMs < enterAtMs) return;
@@ -143,7 +169,6 @@ export class TerminalDriver implements Driver {
         );
       }
       await this.#observer.change(POLL_MS);
-      if (turn.signal.aborted) return;
     }
   }
 
@@ -160,71 +185,26 @@ export class TerminalDriver implements Driver {
       signal.throwIfAborted();
       const sight = this.#observer.look();
       const waitedMs = performance.now() - startMs;
-      const obstacle = this.#obstacle(sight);
-      if (obstacle === undefined && this.#takesInput(sight, waitedMs)) {
+      const program = { isAgent: this.#isAgent, knowsBox: this.#knowsBox, wasReady: sight.job.id === this.#readyJobId };
+      const verdict = readiness(sight, program, { waitedMs, deadlineMs });
+      if (verdict === "ready") {
         this.#readyJobId = sight.job.id;
         return sight;
       }
-      // An obstacle gets a moment to go, since the key that removes it may have only just been sent.
-      const isSettled = sight.quietMs >= SETTLE_MS && sight.box !== "";
-      if (obstacle !== undefined && waitedMs >= (isSettled ? SETTLE_MS : KEY_ECHO_MAX_MS)) {
-        throw refusal(obstacle);
-      }
-      if (waitedMs >= deadlineMs) {
-        const screen = quote(foot(sight.view, 4));
-        throw refusal(
-          obstacle ?? `The program is not ready for a prompt. Try again later. Its screen ends:\n${screen}`,
-        );
-      }
+      if (verdict !== "wait") throw refusal(verdict.refuse);
       await this.#observer.change(POLL_MS);
     }
   }
 
-  #obstacle({ question, hasDraft, catchingUp }: Sight): string | undefined {
-    if (question !== undefined) return `A question is on screen, and a prompt would answer it:\n${question}`;
-    if (hasDraft && !catchingUp) return "Someone left a draft in the input box. Clear it, or attach and finish it.";
-    return undefined;
-  }
-
-  #takesInput(sight: Sight, waitedMs: number): boolean {
-    const { reader, job, view, quietMs, jobAgeMs } = sight;
-    if (sight.catchingUp) return false;
-    if (this.#knowsBox && sight.box === undefined) {
-      // Agents turn paste mode on long before they draw. But a version with another box must still be usable.
-      const looksReady = endsInPrompt(view) || (quietMs >= STARTUP_MS && foot(view).length > 0);
-      if (sight.boxWasSeen || !looksReady) return false;
+  /** Why this text cannot reach this reader whole. */
+  async #misfit(text: string, { view }: Sight): Promise<string | undefined> {
+    const { bracketedPaste } = view.modes;
+    if (this.#isAgent && !bracketedPaste && keyed(text).includes("\r")) {
+      return "This program takes no pastes, so each line would be a prompt of its own. Send one line.";
     }
-    if (reader === "shell" || reader === "lines") return true;
-    if (reader === "none") return !this.#isAgent && jobAgeMs >= STARTUP_MS;
-    // A TUI may turn paste mode on and only then draw its first dialog.
-    return job.id === this.#readyJobId || quietMs >= SETTLE_MS || waitedMs >= SETTLE_MAX_MS;
-  }
-
-  async #requireFit(text: string, { view }: Sight): Promise<void> {
-    if (this.#isAgent && !view.modes.bracketedPaste && keyed(text).includes("\r")) {
-      throw refusal("This program takes no pastes, so each line would be a prompt of its own. Send one line.");
-    }
-    const lineBytes = longestLineBytes(view.modes.bracketedPaste ? pasted(text) : text);
-    if (lineBytes > CANONICAL_LINE_MAX_BYTES && (await isCanonical(this.#terminal.ttyPath))) {
-      throw refusal(
-        `The program reads whole lines, which the system cuts at ${CANONICAL_LINE_MAX_BYTES} bytes, and this prompt has one of ${lineBytes}. Break it up.`,
-      );
-    }
-  }
-
-  /** Waits until the program has read the paste and stopped drawing it. */
-  async #settle(text: string, signal: AbortSignal): Promise<void> {
-    const drainByMs = performance.now() + DRAIN_MAX_MS;
-    while (await hasUnreadInput(this.#terminal.ttyPath)) {
-      // An Enter would now be read together with the paste, and become a newline.
-      if (performance.now() > drainByMs) {
-        throw new BatonError("TIMEOUT", "The prompt was pasted but not submitted: the program has stopped reading.");
-      }
-      await sleep(DRAIN_POLL_MS);
-      signal.throwIfAborted();
-    }
-    // A program may have read into a buffer of its own, and on macOS the wait above sees nothing.
-    await this.#quiet(SETTLE_MS + (Buffer.byteLength(text) / KIB) * SETTLE_PER_KIB_MS, signal);
+    const lineBytes = longestLineBytes(bracketedPaste ? pasted(text) : text);
+    if (lineBytes <= CANONICAL_LINE_MAX_BYTES || !(await isCanonical(this.#terminal.ttyPath))) return undefined;
+    return `The program reads whole lines, which the system cuts at ${CANONICAL_LINE_MAX_BYTES} bytes, and this prompt has one of ${lineBytes}. Break it up.`;
   }
 
   async #quiet(minMs: number, signal: AbortSignal): Promise<void> {

@@ -5,6 +5,7 @@ import type { InputBox } from "./input-box.ts";
 import { commonQuestion, endsInPrompt, foot, quote, type ScreenRules } from "./screen-rules.ts";
 import { foregroundJob, isReading, type Job } from "./tty.ts";
 
+const PASTE_ON = "\x1b[?2004h";
 const PASTE_OFF = "\x1b[?2004l";
 /** How long a shell may take to show that it has read an Enter. */
 const ENTER_ECHO_MAX_MS = 1000;
@@ -12,6 +13,11 @@ const ENTER_ECHO_MAX_MS = 1000;
 export const KEY_ECHO_MAX_MS = 2000;
 /** How long an agent's box may be up before it turns to the prompt in its arguments. */
 const FIRST_PROMPT_MAX_MS = 10_000;
+
+const TYPE_AHEAD_SHOWS_MS = 200;
+
+const holds = (bytes: Uint8Array, text: string): boolean =>
+  Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).includes(text);
 
 /** One look at the terminal. */
 export interface Sight {
@@ -27,7 +33,7 @@ export interface Sight {
   boxWasSeen: boolean;
   question: string | undefined;
   working: boolean;
-  /** The box is up, but the program has yet to take the prompt in its arguments, or to react to the last Enter. */
+  /** The program has yet to take the prompt in its arguments, or to react to the last Enter. */
   catchingUp: boolean;
   hasDraft: boolean;
 }
@@ -40,11 +46,11 @@ export class Observer {
   readonly #decoder = new TextDecoder();
   #outputAtMs = performance.now();
   #enterAtMs = performance.now();
-  /** What the shell will print once it has read the last Enter. Until then its screen is stale. */
+  /** What the shell will print once it has read the last Enter; empty if anything will do. Until then its screen is stale. */
   #enterEcho: string | undefined;
   #job = { id: "", sinceMs: 0 };
   #draftJobId = "";
-  #lineFedSinceKey = false;
+  #movedOnSinceKey = false;
   #wasBlocked = false;
   #keysMetQuestion = false;
   #keyAtMs = 0;
@@ -65,31 +71,27 @@ export class Observer {
 
   sawOutput(bytes: Uint8Array): void {
     this.#outputAtMs = performance.now();
-    if (!this.draft.isEmpty) this.#lineFedSinceKey ||= bytes.includes(0x0a);
-    if (this.#enterEcho && Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).includes(this.#enterEcho)) {
-      this.#enterEcho = undefined;
-    }
+    if (!this.draft.isEmpty) this.#movedOnSinceKey ||= holds(bytes, "\n") || holds(bytes, PASTE_ON);
+    if (this.#enterEcho !== undefined && holds(bytes, this.#enterEcho)) this.#enterEcho = undefined;
     this.#wake?.();
   }
 
-  /** Returns whether the keys submitted a line. */
-  sawInput(bytes: Uint8Array): boolean {
+  sawInput(bytes: Uint8Array): void {
     const wasEmpty = this.draft.isEmpty;
     const submitted = this.draft.type(this.#decoder.decode(bytes, { stream: true }));
     if (!this.draft.isEmpty && (wasEmpty || submitted)) {
       this.#draftJobId = this.#currentJob().id;
       this.#keysMetQuestion = this.#wasBlocked;
     }
-    this.#lineFedSinceKey = false;
+    this.#movedOnSinceKey = false;
     this.#keyAtMs = performance.now();
     if (submitted) this.entered(false);
-    return submitted;
   }
 
   entered(pasteWasOn: boolean): void {
     const { isShell } = this.#currentJob();
     this.#enterAtMs = performance.now();
-    this.#enterEcho = isShell ? (pasteWasOn ? PASTE_OFF : "\n") : undefined;
+    this.#enterEcho = isShell ? (pasteWasOn ? PASTE_OFF : "") : undefined;
   }
 
   /** Resolves at the next output, or after `maxMs`: a program can begin to read without printing anything. */
@@ -118,6 +120,7 @@ export class Observer {
     const takesText = box !== undefined || (reader === "shell" && view.modes.bracketedPaste);
     const question = asks ? quote(lines) : stale || takesText ? undefined : commonQuestion(view);
     const working = shows(this.#rules?.working);
+    const owesReply = box?.text !== "" && this.#outputAtMs < this.#enterAtMs;
     this.#wasBlocked = question !== undefined;
     if (box) this.#boxSinceMs ??= now;
     if (working || now - (this.#boxSinceMs ?? now) > FIRST_PROMPT_MAX_MS) this.#awaitsFirstPrompt = false;
@@ -131,8 +134,8 @@ export class Observer {
       boxWasSeen: this.#boxSinceMs !== undefined,
       question,
       working,
-      catchingUp: box !== undefined && (this.#awaitsFirstPrompt || (box.text !== "" && this.#outputAtMs < this.#enterAtMs)),
-      hasDraft: box ? this.#boxHoldsText(box, now) : this.#keysRemain(view, job),
+      catchingUp: stale || (box !== undefined && (this.#awaitsFirstPrompt || owesReply)),
+      hasDraft: box ? this.#boxHoldsText(box, now) : this.#keysRemain(view, job, now),
     };
   }
 
@@ -165,9 +168,11 @@ export class Observer {
     return !this.draft.isEmpty;
   }
 
-  #keysRemain(view: ScreenView, job: Job): boolean {
+  #keysRemain(view: ScreenView, job: Job, now: number): boolean {
     if (this.draft.isEmpty) return false;
-    const mayBeUsedUp = job.id !== this.#draftJobId || this.#keysMetQuestion || (job.isShell && this.#lineFedSinceKey);
-    return !mayBeUsedUp || this.draft.showsOn(view);
+    const mayBeUsedUp = job.id !== this.#draftJobId || this.#keysMetQuestion || (job.isShell && this.#movedOnSinceKey);
+    // A shell draws its prompt first, and only then what was typed ahead.
+    const mayYetShow = job.isShell && now - this.#outputAtMs < TYPE_AHEAD_SHOWS_MS;
+    return !mayBeUsedUp || mayYetShow || this.draft.showsOn(view);
   }
 }

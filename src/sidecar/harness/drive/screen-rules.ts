@@ -12,7 +12,7 @@ export interface ScreenRules {
 
 const FOOT_LINES = 16;
 const QUOTE_MAX_CHARS = 2000;
-const FRAME = /^[\s\u2500-\u259f]+|[\s\u2500-\u259f]+$/g;
+const FRAME = /^[\s\u2500-\u259f]+|(?<![\s\u2500-\u259f])[\s\u2500-\u259f]+$/g;
 
 const INLINE_QUESTION =
   /(\by(es)? ?\/ ?no?\b[^?]{0,24}\??|(password|passphrase)[^:]{0,80}:|press (enter|return|any key) to \w+.{0,60})$/i;

@@ -2,6 +2,8 @@ import type { AgentState } from "../../../protocol/interactive.ts";
 import type { Observer, Sight } from "./observer.ts";
 
 const LOOK_EVERY_MS = 100;
+const LOOK_IN_FLOOD_MS = 1000;
+const FLOOD_GAP_MS = 10;
 
 /** Reports the state when it changes. It looks only after output, so an idle program costs nothing. */
 export class StateWatch {
@@ -12,6 +14,7 @@ export class StateWatch {
   #timer: NodeJS.Timeout | undefined;
   #lastSeen: AgentState["state"] = "unknown";
   #workingUntilMs = 0;
+  #lookedAtMs = 0;
   #disposed = false;
 
   constructor(observer: Observer, onState: (state: AgentState) => void, onSight: (sight: Sight) => void) {
@@ -39,6 +42,14 @@ export class StateWatch {
 
   #look(): void {
     this.#timer = undefined;
+    const now = performance.now();
+    // A look makes the emulator catch up, which would slow a flood of output down.
+    const inFlood = this.#reported.state === "working" && now - this.#observer.outputAtMs < FLOOD_GAP_MS;
+    if (inFlood && now - this.#lookedAtMs < LOOK_IN_FLOOD_MS) {
+      this.poke();
+      return;
+    }
+    this.#lookedAtMs = now;
     const sight = this.#observer.look();
     const seen = this.#observer.stateOf(sight);
     const midFrame = sight.view.modes.synchronizedOutput && sight.quietMs < LOOK_EVERY_MS;
@@ -48,7 +59,7 @@ export class StateWatch {
     // One frame without a spinner, between two steps of a turn, is not the end of it.
     const confirmed = seen.state === "working" || seen.state === this.#lastSeen || sight.reader === "shell";
     this.#lastSeen = seen.state;
-    if (!confirmed || performance.now() < this.#workingUntilMs) this.poke();
+    if (!confirmed || now < this.#workingUntilMs) this.poke();
     else this.#report(seen);
     this.#onSight(sight);
   }

@@ -1,6 +1,7 @@
 import { execFile } from "node:child_process";
 import { readFileSync, readlinkSync } from "node:fs";
 import { basename } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import type { DrivenTerminal } from "../contracts.ts";
 
@@ -11,6 +12,7 @@ const LINUX = process.platform === "linux";
 const SHELLS = new Set(["sh", "ash", "dash", "bash", "zsh", "ksh", "mksh", "fish", "csh", "tcsh"]);
 const READ_SYSCALL = process.arch === "x64" ? "0" : "63";
 const PROBE_TIMEOUT_MS = 2000;
+const DRAIN_POLL_MS = 50;
 
 /** The kernel drops the rest of a longer line in canonical mode. */
 export const CANONICAL_LINE_MAX_BYTES = LINUX ? 4095 : 1023;
@@ -65,7 +67,7 @@ export async function isCanonical(ttyPath: string): Promise<boolean> {
 }
 
 /** Whether input still waits in the kernel. Node cannot poll without reading; bash 4 can. False where it is missing. */
-export function hasUnreadInput(ttyPath: string): Promise<boolean> {
+function hasUnreadInput(ttyPath: string): Promise<boolean> {
   return run("bash", ["--norc", "-c", 'read -t 0 < "$0"', ttyPath], {
     timeout: PROBE_TIMEOUT_MS,
     env: { PATH: process.env.PATH },
@@ -73,4 +75,14 @@ export function hasUnreadInput(ttyPath: string): Promise<boolean> {
     () => true,
     () => false,
   );
+}
+
+/** Waits for the program to read all that was written. False if it has not after `maxMs`. */
+export async function drained(ttyPath: string, maxMs: number, signal: AbortSignal): Promise<boolean> {
+  const untilMs = performance.now() + maxMs;
+  while (!signal.aborted && (await hasUnreadInput(ttyPath))) {
+    if (performance.now() > untilMs) return false;
+    await sleep(DRAIN_POLL_MS);
+  }
+  return true;
 }
