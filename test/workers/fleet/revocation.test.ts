@@ -75,6 +75,35 @@ describe("a revocation", () => {
     await expect.poll(() => ask(sandbox, token)).toBe(REVOKED);
   });
 
+  it("wakes a session that is not in use only once, and still holds there", async () => {
+    const sandbox = await newSandbox();
+    const { token } = await sandbox.mint({ sessionId: "s", subject: "ana" });
+    expect(await ask(sandbox, token)).toBe(WORKS);
+    const pushes = vi.spyOn(Session.prototype, "applyPolicy");
+    const pushed = (): number => pushes.mock.calls.filter(([{ sandboxId }]) => sandboxId === sandbox.id).length;
+    for (const subject of ["bo", "cy", "ana"]) await revoke(sandbox, { subject });
+    expect(pushed()).toBe(1);
+    await evictAllDurableObjects();
+    expect(await ask(sandbox, token)).toBe(REVOKED);
+    for (const subject of ["bo", "cy"]) await revoke(sandbox, { subject });
+    expect(pushed()).toBe(2);
+    await ok(sandbox.call("DELETE", ""));
+    expect(pushed()).toBe(3);
+  });
+
+  it("is not missed by a session that is asked while it resigns", async () => {
+    const sandbox = await newSandbox();
+    for (let round = 0; round < 30; round++) {
+      const { token, tokenId } = await sandbox.mint({ sessionId: "s" });
+      const keepAsking = async (): Promise<void> => {
+        for (let times = 0; times < round % 4; times++) await ask(sandbox, token);
+      };
+      await Promise.all([revoke(sandbox, { subject: "bo" }), keepAsking(), revoke(sandbox, { subject: "cy" })]);
+      await revoke(sandbox, { tokenId });
+      expect(await ask(sandbox, token)).toBe(REVOKED);
+    }
+  });
+
   it("reaches every sandbox of the account, and no other account's", async () => {
     const account = await newAccount();
     const sandboxes = await Promise.all(Array.from({ length: 40 }, () => newSandbox({}, account)));
