@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { expect, it } from "vitest";
 import { Settings } from "../../src/protocol/settings.ts";
 
-const ROW = /^\| `(BATON_\w+)` \| ?(.*?) \| (.*?) \|/gm;
+const ROW = /^\| `(BATON_\w+)` \| ([^ |]*) ?\| (.*?) \|/gm;
 const rows = Array.from(
   readFileSync("docs/limits.md", "utf8").matchAll(ROW),
   ([, name = "", fallback = "", range = ""]) => ({
