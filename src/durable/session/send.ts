@@ -24,7 +24,7 @@ export function send(
   const wanted = command.incarnationId ?? core.state.process?.incarnationId;
   return perform(
     core,
-    { key: operationId, digest: digest({ kind: "baton.send.v1", ...input }), caller, deadlineMs },
+    { key: operationId, digest: digest({ salt: core.state.salt, ...input }), caller, deadlineMs },
     () => {
       const target = control ? requireWrite(core, { refDigest: control.refDigest, control }) : requirePlainWrite(core);
       if (target.incarnationId !== wanted) throw staleRef();

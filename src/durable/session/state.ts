@@ -39,6 +39,8 @@ export type StartIntent = Extract<Intent, { kind: "start" }>;
 export type SessionState = {
   address: SessionAddress;
   registered: boolean;
+  /** Goes into the digest of a send, which others can read. Without it a short password could be guessed. */
+  salt: string;
   policy: Omit<Policy, "revocations">;
   control: ControlState;
   process?: Process;
@@ -55,6 +57,7 @@ export type SessionState = {
 export const newState = (address: SessionAddress): SessionState => ({
   address,
   registered: false,
+  salt: crypto.randomUUID(),
   policy: { version: -1, paused: false, deleted: false },
   control: { generation: 0 },
   intents: [],
