@@ -46,6 +46,17 @@ describe("a sandbox", () => {
     await shell(sandbox);
   });
 
+  it("holds a request and a start for the redial after a restart of the gateway", async () => {
+    await using stack = await startStack();
+    // Stopped, it cannot have redialled before the requests arrive.
+    process.kill(stack.sidecar.pid, "SIGSTOP");
+    await stack.gateway.restart();
+    const held = Promise.all([stack.sidecar.fetch("/health"), stack.sidecar.fetch("/terminals", { json: {} })]);
+    await expect.poll(() => eventsOf(sandboxOf(stack), "link.closed")).toHaveLength(1);
+    process.kill(stack.sidecar.pid, "SIGCONT");
+    expect((await held).map(({ status }) => status)).toEqual([200, 201]);
+  });
+
   it("drains: its work goes on, nothing new starts, and the sidecar exits when it is empty", async () => {
     await using stack = await startStack();
     const sandbox = sandboxOf(stack);

@@ -1,4 +1,5 @@
-import { describe, expect, it } from "vitest";
+import { runDurableObjectAlarm } from "cloudflare:test";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import type { RotatedToken } from "../../../src/protocol/credentials.ts";
 import {
   BOOT_ID_HEADER,
@@ -30,6 +31,23 @@ describe("presence", () => {
     await expect.poll(() => info(sandbox)).toMatchObject({ status: "stopped" });
     const [closed, stopped] = (await sandbox.events()).slice(-2).map(({ at }) => Date.parse(at)) as [number, number];
     expect(stopped - closed).toBeGreaterThan(9900);
+  });
+
+  it("keeps a quiet link that answers a probe, and drops one that does not", async () => {
+    const sandbox = await newSandbox();
+    const link = await sandbox.link();
+    onTestFinished(() => void vi.useRealTimers());
+    const checkLater = (): Promise<boolean> => {
+      vi.setSystemTime(Date.now() + 120_000);
+      return runDurableObjectAlarm(sandbox.stub as unknown as DurableObjectStub);
+    };
+    await checkLater();
+    await link.next("probe");
+    expect(await sandbox.events("type=link.closed")).toEqual([]);
+    link.replies.clear();
+    await checkLater();
+    await link.closed;
+    expect(await sandbox.events("type=link.closed")).toMatchObject([{ data: { reason: "silent" } }]);
   });
 
   it("offers the backends of running sandboxes", async () => {
