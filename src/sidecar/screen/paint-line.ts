@@ -5,7 +5,12 @@ import type { Emulator } from "./emulator.ts";
 import type { Grid, Line } from "./xterm-internals.ts";
 
 /** A grid's lines from `first` on. They are drawn newest first, so that the oldest are the ones that do not fit. */
-export function paintLines({ core, terminal }: Emulator, grid: Grid, first: number, maxBytes: number): Buffer {
+export function paintLines(
+  { core, terminal }: Emulator,
+  grid: Grid,
+  first: number,
+  maxBytes: number,
+): { bytes: Buffer; complete: boolean } {
   const { cols, rows } = terminal;
   const brush = new Brush(core);
   const ends = [0];
@@ -27,11 +32,11 @@ export function paintLines({ core, terminal }: Emulator, grid: Grid, first: numb
   for (let part = 1; part <= drawn; part++) {
     out.set(canvas.subarray(ends[part - 1], ends[part]), out.length - (ends[part] as number));
   }
-  return out;
+  return { bytes: out, complete: drawn === grid.ybase + rows - first };
 }
 
 /** Draws a line from its first column, on a row that is blank but perhaps for the background of its first cell. */
-function paintLine(brush: Brush, line: Line, cols: number): void {
+export function paintLine(brush: Brush, line: Line, cols: number): void {
   // A row that a wrap scrolls in takes the background of the character that wrapped.
   const tinted = line.isWrapped && backgroundOf(line, 0) !== 0;
   const end = tinted ? cols : usedCells(line, cols);
@@ -65,7 +70,7 @@ function paintText(brush: Brush, line: Line, x: number, end: number): number {
 }
 
 /** Takes the cursor from a line that is drawn to the start of the next. Only a real wrap marks a row as wrapped. */
-function paintBreak(brush: Brush, above: Line, below: Line, cols: number): void {
+export function paintBreak(brush: Brush, above: Line, below: Line, cols: number): void {
   if (!below.isWrapped) {
     brush.write("\r\n");
     return;

@@ -6,6 +6,7 @@ import { Emulator } from "./emulator.ts";
 import { paintKittyStack, paintModes, paintTitlesAndColors } from "./modes.ts";
 import { paintLines } from "./paint-line.ts";
 import { setPen, UNPROTECT } from "./pen.ts";
+import type { PaintedScrollback } from "./scrollback.ts";
 import { BG, type Charset, type Grid } from "./xterm-internals.ts";
 
 /** Cancels a sequence that was cut off, resets, and then undoes what a reset leaves alone in one terminal or another. */
@@ -20,18 +21,20 @@ const STATE_MAX_BYTES = 192 * KIB;
 const TAB_WIDTH = 8;
 
 /** The bytes that bring any terminal of the same size to the emulator's state. */
-export function repaint(emulator: Emulator, maxBytes: number): Buffer {
+export function repaint(emulator: Emulator, scrollback: PaintedScrollback, maxBytes: number): Buffer {
   const { core, extras } = emulator;
   const { normal, alt, active } = core.buffers;
   const roomBytes = maxBytes - STATE_MAX_BYTES;
   const parts: (string | Buffer)[] = [RESET, paintTitlesAndColors(emulator)];
-  const altLines = active === alt ? paintLines(emulator, alt, alt.ybase, roomBytes) : undefined;
+  const altLines = active === alt ? paintLines(emulator, alt, alt.ybase, roomBytes).bytes : undefined;
   if (!altLines) {
     // These outlast the alternate screen, and the next program to enter it finds them there.
     const kept = paintKittyStack(extras.kitty.alternate) + paintSavedCursor(alt);
     if (kept) parts.push(`${CSI}?47h${kept}${CSI}?47l${CSI}H`);
   }
-  parts.push(paintLines(emulator, normal, 0, roomBytes - (altLines?.length ?? 0)));
+  const oldest = scrollback.update();
+  const newer = paintLines(emulator, normal, oldest.lines, roomBytes - oldest.bytes.length - (altLines?.length ?? 0));
+  parts.push(newer.complete ? oldest.bytes : "", newer.bytes);
   parts.push(paintGridState(emulator, normal) + paintKittyStack(extras.kitty.normal));
   if (altLines) {
     // Terminals keep the cursor of mode 1049 in different places, so it is set with that mode.

@@ -6,6 +6,7 @@ import { Filter, STRING_MAX_BYTES } from "./filter.ts";
 import { Follower } from "./follower.ts";
 import { repaint } from "./repaint.ts";
 import { Ring } from "./ring.ts";
+import { PaintedScrollback } from "./scrollback.ts";
 import { type Rows, rowsOf, type ScreenView, type Span, spansOf, viewOf } from "./view.ts";
 
 export type { ScreenView, Span } from "./view.ts";
@@ -20,6 +21,8 @@ const QUIET_MS = 20;
 /** How long the emulator keeps the thread in one turn, and for a reader who is waiting. */
 const TURN_MS = 4;
 const READER_MS = 100;
+/** After a reader has waited in vain, the next ones take the screen as it is. */
+const READER_REST_MS = SECOND_MS;
 const PARTIAL_CHARACTER_MS = SECOND_MS;
 
 export type ScreenHost = {
@@ -40,11 +43,13 @@ export class Screen {
   readonly #ring = new Ring(RING_BYTES);
   readonly #filter: Filter;
   readonly #follower: Follower;
+  readonly #scrollback: PaintedScrollback;
   readonly #listeners = new Set<() => void>();
   readonly #resizeListeners = new Set<(size: Size) => void>();
   readonly #quiet = setTimeout(() => this.#work(this.end), QUIET_MS).unref();
   #partialCharacter: NodeJS.Timeout | undefined;
   #turn: NodeJS.Immediate | undefined;
+  #readersWaitAgainAtMs = 0;
   #busy = false;
   #lagging = false;
   #held = false;
@@ -54,6 +59,7 @@ export class Screen {
     this.#host = host;
     this.#size = fitSize(size);
     this.#follower = new Follower(this.#ring, this.#size);
+    this.#scrollback = new PaintedScrollback(this.#follower.emulator);
     this.#filter = new Filter({
       show: (bytes, plain) => this.#append(bytes, plain),
       ask: (query) => this.#follower.noteQuery(query),
@@ -127,7 +133,11 @@ export class Screen {
   repaint(): Repaint {
     this.#catchUp();
     const { emulator, offset } = this.#follower;
-    return { ...this.#size, offset, bytes: repaint(emulator, CATCH_UP_MAX_BYTES - (this.end - offset)) };
+    return {
+      ...this.#size,
+      offset,
+      bytes: repaint(emulator, this.#scrollback, CATCH_UP_MAX_BYTES - (this.end - offset)),
+    };
   }
 
   /** `offset` is how much of the output it shows. */
@@ -186,6 +196,8 @@ export class Screen {
     follower.advance(Math.max(target, this.end - LAG_MAX_BYTES), TURN_MS);
     this.#turn = follower.offset < target || this.#behind ? setImmediate(() => this.#work(target)) : undefined;
     this.#reply();
+    // Only the work that follows a pause aims at the end.
+    if (target === this.end && !this.#turn) this.#scrollback.update();
     this.#lagging = this.end - follower.offset > LAG_MAX_BYTES || follower.waitingQueries > WAITING_QUERIES_MAX;
     this.#tellHost();
   }
@@ -199,7 +211,10 @@ export class Screen {
 
   /** Output that is too costly to finish in time leaves the emulator true to an earlier offset. */
   #catchUp(): void {
-    this.#follower.advance(this.end, READER_MS);
+    if (performance.now() >= this.#readersWaitAgainAtMs) {
+      this.#follower.advance(this.end, READER_MS);
+      if (this.#follower.offset < this.end) this.#readersWaitAgainAtMs = performance.now() + READER_REST_MS;
+    }
     this.#follower.settle();
     this.#reply();
   }

@@ -18,7 +18,12 @@ export type Line = {
 };
 
 export type Grid = {
-  lines: { length: number; maxLength: number; get(index: number): Line | undefined };
+  lines: {
+    length: number;
+    maxLength: number;
+    get(index: number): Line | undefined;
+    onTrim(listener: (count: number) => void): void;
+  };
   /** How many lines are above the visible rows. */
   ybase: number;
   /** Equal to the width while a wrap is pending. */

@@ -77,8 +77,8 @@ export const anyOutput = (maxPieces: number): fc.Arbitrary<string> =>
     maxPieces,
   )
     .map((output) => output.replaceAll(COPIES_PEN, "\x1b]8;;\x07\x1b[24m$&"))
-    // With wrapping off, xterm drops a wide character at the edge, and lets its mark widen the character before.
-    .map((output) => (output.includes("?7l") ? output.replaceAll("\u0301", "") : output));
+    // With wrapping off, what xterm itself makes of a wide character at the edge depends on where a write ends.
+    .map((output) => (output.includes("?7l") ? output.replaceAll(/[漢😀]/gu, "") : output));
 
 /** Pieces of sequences and characters in any order, so that most of it is malformed. */
 export const noise = fc

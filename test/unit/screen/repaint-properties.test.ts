@@ -62,6 +62,30 @@ describe("a late viewer", () => {
     );
   });
 
+  it("equals a continuous one each time, as the scrollback fills, moves on and is resized", async () => {
+    const lines = fc.tuple(plainText(8), fc.constantFrom(0, 3, 20, 600)).map(([line, n]) => `${line}\r\n`.repeat(n));
+    const step = fc.tuple(
+      anyOutput(12),
+      lines,
+      fc.constantFrom("", "", "\x1b[3J", "\x1b[99C\x1b[1J"),
+      fc.option(sizes, { freq: 2 }),
+    );
+    await fc.assert(
+      fc.property(sizes, fc.array(step, { minLength: 2, maxLength: 5 }), (size, steps) => {
+        using watched = new Watched(size);
+        for (const [output, flood, erase, resized] of steps) {
+          if (resized) {
+            watched.screen.resize(resized);
+            watched.viewer.terminal.resize(resized.cols, resized.rows);
+          }
+          const { bytes } = watched.write(`\r${output}${flood}${erase}`.replaceAll("?7l", "?7h")).screen.repaint();
+          expect(new Viewer(watched.screen.size).write(bytes).state).toEqual(watched.viewer.state);
+        }
+      }),
+      { numRuns: Math.ceil(numRuns / 4) },
+    );
+  });
+
   it("is told apart from a continuous one when it misses a sequence", () => {
     const size = { cols: 10, rows: 3 };
     const fresh = new Viewer(size).state;
