@@ -210,6 +210,12 @@ describe("a shell", () => {
     await expect.poll(contentOf(file)).toBe("alone");
   });
 
+  it("never joins a prompt to text that was sent without Enter", async () => {
+    await using session = await shell();
+    await session.send({ text: "echo do not del", submit: false });
+    await expect(session.prompt("true")).rejects.toMatchObject(refusal("draft"));
+  });
+
   it.each([
     ["erased", undefined, "oops\x7f\x7f\x7f\x7f"],
     ["used up by a pager", "seq 100 | less", "q"],

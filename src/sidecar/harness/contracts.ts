@@ -63,7 +63,7 @@ export interface Driver {
   clearDraft(turn: Turn): Promise<void>;
   /** Every chunk of output, after the screen was given it. */
   sawOutput(bytes: Uint8Array): void;
-  /** Clients' input as it is written, but not a turn's own writes or the emulator's answers. */
+  /** All input as it is written, but not the emulator's answers. */
   sawInput(bytes: Uint8Array): void;
   dispose(): void;
 }

@@ -1,7 +1,8 @@
 import { once } from "node:events";
-import { accessSync, constants, statSync } from "node:fs";
-import { delimiter, isAbsolute, join } from "node:path";
+import { statSync } from "node:fs";
+import { delimiter, isAbsolute } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { findProgram } from "../children/environment.ts";
 import type { Launcher } from "../contracts.ts";
 import type { Variables } from "./contracts.ts";
 
@@ -12,20 +13,9 @@ const CANNOT_RUN = new Set<number | undefined>([126, 127]);
 
 export type Spawner = Pick<Launcher, "spawn" | "environment">;
 
-export function isExecutable(path: string): boolean {
-  try {
-    accessSync(path, constants.X_OK);
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
-}
-
 /** Relative entries of PATH are passed over: a checked-out repository must not get to supply the agent. */
-export function findExecutable(name: string, env: Variables): string | undefined {
-  const candidates = isAbsolute(name) ? [name] : (env.PATH ?? "").split(delimiter).map((dir) => join(dir, name));
-  return candidates.find((path) => isAbsolute(path) && isExecutable(path));
-}
+export const findExecutable = (name: string, { PATH = "" }: Variables): string | undefined =>
+  findProgram(name, PATH.split(delimiter).filter(isAbsolute).join(delimiter), "/");
 
 /** Asks each program for its version once, and again when its file changes. */
 export class Versions {

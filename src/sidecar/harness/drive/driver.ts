@@ -43,6 +43,7 @@ export class TerminalDriver implements Driver {
   /** A first prompt that could not be typed yet, as when the shell opened on a question. */
   #firstPrompt: { held: string } | { lost: string } | undefined;
   #opening = false;
+  #writing = false;
   #readyJobId: string | undefined;
 
   constructor(terminal: DrivenTerminal, options: DriveOptions, onState: (state: AgentState) => void) {
@@ -65,7 +66,7 @@ export class TerminalDriver implements Driver {
   }
 
   sawInput(bytes: Uint8Array): void {
-    this.#observer.sawInput(bytes);
+    if (!this.#writing) this.#observer.sawInput(bytes);
   }
 
   dispose(): void {
@@ -89,7 +90,7 @@ export class TerminalDriver implements Driver {
         throw new BatonError("TIMEOUT", "The input box still holds text. Attach and look.");
       const lineCount = Math.max(this.#observer.draft.lineCount, sight.box?.split("\n").length ?? 1);
       turn.signal.throwIfAborted();
-      await turn.write(sight.box === undefined ? clearLines(lineCount) : clearBox(lineCount + 8 * round));
+      await this.#write(turn, sight.box === undefined ? clearLines(lineCount) : clearBox(lineCount + 8 * round));
       this.#observer.draft.clear();
       if (sight.reader === "tui") await this.#quiet(SETTLE_MS, turn.signal);
       sight = this.#observer.look();
@@ -140,7 +141,7 @@ export class TerminalDriver implements Driver {
   async #pasteAndEnter(text: string, before: Sight, turn: Turn): Promise<void> {
     const { ttyPath } = this.#terminal;
     this.#observer.draft.type(pasted(text));
-    await turn.write(pasted(text));
+    await this.#write(turn, pasted(text));
     // An Enter that is read together with the paste becomes a newline.
     if (!(await drained(ttyPath, PASTE_READ_MAX_MS, turn.signal))) {
       throw new BatonError("TIMEOUT", "The prompt was pasted but not submitted: the program has stopped reading.");
@@ -172,10 +173,19 @@ export class TerminalDriver implements Driver {
     }
   }
 
+  async #write(turn: Turn, data: string): Promise<void> {
+    this.#writing = true;
+    try {
+      await turn.write(data);
+    } finally {
+      this.#writing = false;
+    }
+  }
+
   async #enter(keys: string, sight: Sight, turn: Turn): Promise<void> {
     this.#observer.draft.clear();
     this.#observer.entered(sight.view.modes.bracketedPaste);
-    await turn.write(`${keys}\r`);
+    await this.#write(turn, `${keys}\r`);
     this.#watch.submitted(this.#isAgent ? AGENT_REACTS_MS : 0);
   }
 

@@ -3,6 +3,7 @@ import { readFileSync, readlinkSync } from "node:fs";
 import { basename } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
+import { statFields } from "../../children/process-table.ts";
 import type { DrivenTerminal } from "../contracts.ts";
 
 // What the kernel knows about a terminal's reader. Linux tells more than macOS, where the screen has to do.
@@ -11,6 +12,7 @@ const run = promisify(execFile);
 const LINUX = process.platform === "linux";
 const SHELLS = new Set(["sh", "ash", "dash", "bash", "zsh", "ksh", "mksh", "fish", "csh", "tcsh"]);
 const READ_SYSCALL = process.arch === "x64" ? "0" : "63";
+const FOREGROUND_GROUP_FIELD = 8;
 const PROBE_TIMEOUT_MS = 2000;
 const DRAIN_POLL_MS = 50;
 
@@ -40,8 +42,7 @@ export function foregroundJob(terminal: DrivenTerminal): Job {
     const name = terminal.foregroundName();
     return { id: name, isShell: isShellName(name) };
   }
-  const stat = readProc(terminal.pid, "stat");
-  const pid = Number(stat.slice(stat.lastIndexOf(")") + 2).split(" ")[5]);
+  const pid = Number(statFields(terminal.pid)(FOREGROUND_GROUP_FIELD));
   const [file = "", ...args] = readProc(pid, "cmdline").split("\0").slice(0, -1);
   return { id: `${pid} ${file}`, pid, isShell: isShellName(file) && args.every((arg) => /^(--|-[^c]*$)/.test(arg)) };
 }
