@@ -11,6 +11,7 @@ import type { Harnesses } from "./harness/index.ts";
 import { createApp } from "./http/app.ts";
 import { SandboxLink } from "./links/sandbox-link.ts";
 import type { SidecarEnd, SidecarOptions } from "./options.ts";
+import { Agents } from "./runs/agents.ts";
 import type { Secrets } from "./secrets.ts";
 import { type Registry, Sessions } from "./session/sessions.ts";
 import type { SlotHost } from "./session/terminal-slot.ts";
@@ -42,6 +43,7 @@ export class RunningSidecar {
   readonly #parts: Parts;
   readonly #events: LifeEvents;
   readonly #sessions: Sessions;
+  readonly #agents: Agents;
   readonly #link: SandboxLink;
   #everLinked = false;
   #draining = false;
@@ -55,7 +57,8 @@ export class RunningSidecar {
     secrets.hold([credential.token, options.token, options.joinToken]);
     const record: SlotHost["record"] = (terminal, asked) =>
       (asked ?? options.record) ? driving.recordings.start(terminal, () => void terminal.stop()) : undefined;
-    const services = { dialler, launcher, harnesses, log, secrets, record };
+    this.#agents = new Agents({ launcher, harnesses, log, secrets, redact: (text) => driving.redactor.text(text) });
+    const services = { dialler, agents: this.#agents, launcher, harnesses, log, secrets, record };
     this.#sessions = new Sessions(parts.registry, services, () => this.#checkDrained());
     launcher.onExit = () => this.#checkDrained();
 
@@ -63,7 +66,7 @@ export class RunningSidecar {
       sidecarVersion: SIDECAR_VERSION,
       image: `${platform()}/${arch()}`,
       interactive: launcher.terminalFault === undefined,
-      headless: false,
+      headless: launcher.confinementFault === undefined,
     })).route("/terminals", driving.routes);
     this.#link = new SandboxLink(dialler, {
       log,
@@ -96,6 +99,7 @@ export class RunningSidecar {
     if (!this.#draining) this.#parts.log("info", "draining");
     this.#draining = true;
     this.#parts.launcher.drain();
+    this.#agents.drain();
     this.#link.send({ type: "draining" });
     this.#checkDrained();
   }
@@ -104,6 +108,7 @@ export class RunningSidecar {
   async shutDown(deleted: boolean): Promise<void> {
     const { launcher, driving } = this.#parts;
     launcher.refuseAll();
+    this.#agents.drain();
     await this.#sessions.stopAll();
     await launcher.close();
     await driving.recordings.flush();

@@ -2,11 +2,13 @@ import { BatonError } from "../../protocol/errors.ts";
 import { HEARTBEAT_MS, MINUTE_MS } from "../../protocol/limits.ts";
 import { parseJson } from "../../protocol/parse.ts";
 import { sessionLinkPath } from "../../protocol/sandbox-link.ts";
-import { type Action, SessionDown, type SessionUp } from "../../protocol/session-link.ts";
+import { type Action, SessionDown, type SessionUp, type StartAction } from "../../protocol/session-link.ts";
 import { decodeInput } from "../../protocol/session-link-frames.ts";
 import { type Dialler, Link } from "../links/link.ts";
 import { SESSION_REDIAL_MS } from "../links/redial.ts";
 import { messageOf } from "../log.ts";
+import type { Agents } from "../runs/agents.ts";
+import { RunSlot } from "../runs/slot.ts";
 import { Attempts } from "./attempts.ts";
 import { type SlotHost, TerminalSlot } from "./terminal-slot.ts";
 
@@ -17,6 +19,7 @@ const IDLE_LINK_MS = 2 * HEARTBEAT_MS;
 
 export type SessionServices = Pick<SlotHost, "launcher" | "harnesses" | "log" | "secrets" | "record"> & {
   dialler: Dialler;
+  agents: Agents;
   /** Its terminal exited, an attempt was settled, or it hung up. */
   changed(session: Session): void;
 };
@@ -25,6 +28,7 @@ export type SessionServices = Pick<SlotHost, "launcher" | "harnesses" | "log" | 
 export class Session {
   readonly id: string;
   readonly slot: TerminalSlot;
+  readonly runs: RunSlot;
   hungUp = false;
   readonly #services: SessionServices;
   readonly #link: Link;
@@ -44,6 +48,7 @@ export class Session {
         send({ type: "hello", incarnationId: this.slot.incarnationId, attempts: this.#attempts.unsettled });
         this.#attempts.reportAll();
         this.slot.linked();
+        this.runs.linked();
         this.#review();
       },
       text: (text) => this.#handle(parseJson(SessionDown, text, "message")),
@@ -63,11 +68,17 @@ export class Session {
       sendBinary: (bytes, written) => this.#link.send(bytes, written),
       exited: () => this.#review(),
     });
+    this.runs = new RunSlot({
+      sessionId: id,
+      agents: services.agents,
+      send: (message) => this.#link.send(message),
+      changed: () => this.#review(),
+    });
   }
 
   /** Whether it has a process, or an outcome that the gateway has yet to store. */
   get isBusy(): boolean {
-    return this.slot.isLive || this.#attempts.count > 0;
+    return this.slot.isLive || this.runs.isBusy || this.#attempts.count > 0;
   }
 
   get isLinked(): boolean {
@@ -87,7 +98,7 @@ export class Session {
   /** Ends its process, and reports that if it is linked. */
   async stop(): Promise<void> {
     await this.#starting;
-    await this.slot.terminal?.stop();
+    await Promise.all([this.slot.terminal?.stop(), this.runs.stop()]);
   }
 
   async hangUp(): Promise<void> {
@@ -106,6 +117,11 @@ export class Session {
         this.#attempts.settle(message.attempt);
         this.#review();
         break;
+      case "run-stored":
+      case "run-cancel":
+      case "run-forget":
+        this.#inOrder(() => this.runs.handle(message));
+        break;
       case "fence":
         this.#inOrder(() => this.slot.handle(message));
         break;
@@ -115,7 +131,10 @@ export class Session {
   }
 
   #attempt(attempt: number, action: Action): void {
-    const perform = (): unknown => (action.kind === "start" ? this.#start(action) : this.slot.perform(action));
+    const perform = (): unknown => {
+      if (action.kind === "run" || action.kind === "answer") return this.runs.perform(action);
+      return action.kind === "start" ? this.#start(action) : this.slot.perform(action);
+    };
     void this.#attempts.run(attempt, () => {
       if (!this.#afterStart) return perform();
       return new Promise((resolve) => this.#inOrder(() => resolve((async () => perform())())));
@@ -123,7 +142,7 @@ export class Session {
     this.#review();
   }
 
-  #start(action: Action): Promise<unknown> {
+  #start(action: StartAction): Promise<unknown> {
     const waiting: (() => void)[] = [];
     this.#afterStart = waiting;
     const started = Promise.resolve(this.slot.perform(action));
