@@ -1,5 +1,6 @@
 import { statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
+import { setFlagsFromString } from "node:v8";
 import { type Command, Option } from "commander";
 import { jsonLog } from "../sidecar/log.ts";
 import type { Confine, Sidecar } from "../sidecar/options.ts";
@@ -85,6 +86,8 @@ async function run(flags: Flags): Promise<void> {
   }
   stopping.signal.addEventListener("abort", () => void sidecar.close());
   process.on("SIGUSR2", sidecar.drain);
+  // Node 20 has no middle compiler, and a key's short path takes thousands of keys to reach the optimising one.
+  if (process.versions.node.startsWith("20.")) setFlagsFromString("--interrupt-budget=8000");
   // A fault in one session must not end all the others. Its message could quote input, so only its place is logged.
   process.on("uncaughtException", (error) => {
     jsonLog("error", "fault", { name: error?.name, at: error?.stack?.match(/^ +at .*$/gm)?.join("\n") });

@@ -20,7 +20,8 @@ const KERNEL_THREAD_FLAG = 0x20_0000;
 // Linux counts start times from the boot, so they recur after a restart.
 const kernelBoot = LINUX ? readProc("sys/kernel/random/boot_id").trim() : "";
 
-function readProc(path: string): string {
+/** A file under /proc, or "" if it cannot be read. */
+export function readProc(path: string): string {
   try {
     return readFileSync(`/proc/${path}`, "latin1");
   } catch {

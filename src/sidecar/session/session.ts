@@ -131,14 +131,11 @@ export class Session {
   }
 
   #attempt(attempt: number, action: Action): void {
-    const perform = (): unknown => {
+    const perform = async (): Promise<unknown> => {
       if (action.kind === "run" || action.kind === "answer") return this.runs.perform(action);
       return action.kind === "start" ? this.#start(action) : this.slot.perform(action);
     };
-    void this.#attempts.run(attempt, () => {
-      if (!this.#afterStart) return perform();
-      return new Promise((resolve) => this.#inOrder(() => resolve((async () => perform())())));
-    });
+    void this.#attempts.run(attempt, () => new Promise((resolve) => this.#inOrder(() => resolve(perform()))));
     this.#review();
   }
 

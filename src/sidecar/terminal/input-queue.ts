@@ -15,7 +15,7 @@ export type InputHost = {
   /** Gives the number of bytes taken. */
   write(bytes: Uint8Array): number;
   /** Input reached the process. Answers to queries are not input. */
-  typed(bytes: Uint8Array, source: "raw" | "turn"): void;
+  typed(bytes: Uint8Array): void;
 };
 
 export type RawInput = {
@@ -63,12 +63,11 @@ export class InputQueue {
 
   /** Queues it whole, or throws. */
   push({ generation, bytes, dropped }: RawInput): void {
-    const took = (taken: Uint8Array): void => this.#host.typed(taken, "raw");
     const entry: Entry = {
       generation,
       costBytes: bytes.length,
       committed: false,
-      begin: () => this.#writes.push({ bytes, took, done: () => this.#remove(entry) }),
+      begin: () => this.#writes.push({ bytes, took: this.#host.typed, done: () => this.#remove(entry) }),
       abort: (reason) => dropped?.(reason),
     };
     this.#add(entry);
@@ -84,7 +83,7 @@ export class InputQueue {
         abort.signal.throwIfAborted();
         const took = (bytes: Uint8Array): void => {
           entry.committed = true;
-          this.#host.typed(bytes, "turn");
+          this.#host.typed(bytes);
         };
         this.#writes.push({ bytes: Buffer.from(data), took, done, failed });
         this.#flow();

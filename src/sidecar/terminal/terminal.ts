@@ -63,7 +63,7 @@ export class Terminal implements TerminalView {
     const { pty } = this.#child;
 
     this.input = new InputQueue(
-      { write: (bytes) => pty.write(bytes), typed: (bytes, source) => this.#typed(bytes, source) },
+      { write: (bytes) => pty.write(bytes), typed: (bytes) => this.#typed(bytes) },
       action.limits.inputQueueBytes,
     );
     this.pump = new Pump(this.screen, {
@@ -188,13 +188,13 @@ export class Terminal implements TerminalView {
     throw new BatonError("INVALID_STATE", "A plain terminal takes input, not prompts.");
   }
 
-  #typed(bytes: Uint8Array, source: "raw" | "turn"): void {
+  #typed(bytes: Uint8Array): void {
     this.lastInputAtMs = performance.now();
     this.pump.expectEcho();
     const lineStart = bytes.lastIndexOf(CARRIAGE_RETURN) + 1;
     const unsubmitted = lineStart > 0 ? [bytes.subarray(lineStart)] : [this.draft.bytes, bytes];
     this.draft.bytes = Buffer.concat(unsubmitted).subarray(-DRAFT_MAX_BYTES);
-    if (source === "raw") this.#driver?.sawInput(bytes);
+    this.#driver?.sawInput(bytes);
   }
 
   #pause(reason: "pacer" | "screen", paused: boolean): void {
