@@ -4,6 +4,7 @@ import { Failure } from "./errors.ts";
 import { Count, Environment, Size, SystemText, Text } from "./fields.ts";
 import { AgentState, Exit, StartRequest } from "./interactive.ts";
 import { Receipt } from "./receipt.ts";
+import { AnswerAction, RunAction, RunDown, RunUp } from "./run-link.ts";
 import { Writer } from "./terminal-frames.ts";
 
 // The text messages between a Session object and its sidecar. The binary ones are in session-link-frames.ts.
@@ -56,6 +57,8 @@ export const Action = z.discriminatedUnion("kind", [
   /** Queues the text whole or refuses it. Gives nothing. */
   z.object({ kind: z.literal("input"), ...target, data: z.string() }),
   SendAction,
+  RunAction,
+  AnswerAction,
   /** Gives `Stopped`, after the `exit` message. Only a newer generation refuses it; without one nothing does. */
   z.object({ kind: z.literal("stop"), incarnationId: z.uuid(), generation: Count.optional() }),
 ]);
@@ -72,6 +75,8 @@ export const OUTCOME_VALUE = {
   input: Nothing,
   send: Sent,
   stop: Stopped,
+  run: Nothing,
+  answer: Nothing,
 } as const;
 
 /** A failure that is a refusal means that nothing happened; any other, that it may have. */
@@ -99,6 +104,7 @@ export const SessionDown = z.discriminatedUnion("type", [
   z.object({ type: z.literal("drawn"), offset: Count, pacer: Count.optional() }),
   /** Answered at once with `typed` and `resend`. The sidecar keeps the higher of its own count and this one. */
   z.object({ type: z.literal("writer"), writer: Writer }),
+  ...RunDown.options,
 ]);
 export type SessionDown = z.infer<typeof SessionDown>;
 
@@ -121,5 +127,6 @@ export const SessionUp = z.discriminatedUnion("type", [
   z.object({ type: z.literal("typed"), writer: Count, seq: Count, resend: z.boolean().optional() }),
   /** This input was not typed. Its number, if it had one, is used up. */
   z.object({ type: z.literal("refused"), writer: Count, error: Failure }),
+  ...RunUp.options,
 ]);
 export type SessionUp = z.infer<typeof SessionUp>;

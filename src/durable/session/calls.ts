@@ -5,6 +5,7 @@ import type { Core } from "./core.ts";
 import { decideApproval, guardCommand, listApprovals } from "./guard/guard.ts";
 import { clearDraft, prompt, start, status } from "./interactive.ts";
 import { closeTerminal, createTerminal, resizeTerminal, typeInTerminal } from "./plain.ts";
+import { RUN_CALLS } from "./runs/calls.ts";
 import { send } from "./send.ts";
 import { lifecycleStop, stop } from "./stops.ts";
 
@@ -28,6 +29,7 @@ export const CALLS = {
   guardCommand,
   listApprovals,
   decideApproval,
+  ...RUN_CALLS,
 } satisfies Record<string, (core: Core, caller: Caller, argument: never) => unknown>;
 
 export type SessionCalls = {

@@ -14,6 +14,7 @@ import type { Flight } from "./attempts.ts";
 import { Ledger } from "./ledger.ts";
 import { Link } from "./link.ts";
 import { Reporter } from "./reporter.ts";
+import { Runs } from "./runs/runs.ts";
 import { Starts } from "./starts.ts";
 import { detachDeadlineMs, liveProcess, pendingStart, type SessionState } from "./state.ts";
 import { summarise } from "./summary.ts";
@@ -40,6 +41,7 @@ export class Core {
   readonly roster: Roster;
   readonly fanout: Fanout;
   readonly typing: Typing;
+  readonly runs: Runs;
   readonly agent: AgentWatch = new AgentWatch(this);
   readonly waiters = new Signal();
   /** The attempts that a handler is waiting on. */
@@ -69,6 +71,7 @@ export class Core {
     this.roster = new Roster(ctx, state);
     this.fanout = new Fanout(this.roster, this.link, state);
     this.typing = new Typing(this);
+    this.runs = new Runs(ctx);
   }
 
   /** To be called again after every `await`, since a revocation or a deletion may have come in between. */

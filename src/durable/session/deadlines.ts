@@ -4,6 +4,7 @@ import type { Core } from "./core.ts";
 import { requestStop } from "./ending.ts";
 import { sweepGuard } from "./guard/guard.ts";
 import { trackDetachment } from "./plain.ts";
+import { purgeRuns } from "./runs/hooks.ts";
 import { detachDeadlineMs } from "./state.ts";
 import { dismiss } from "./viewers/leaving.ts";
 
@@ -25,6 +26,7 @@ export async function meetDeadlines(core: Core): Promise<void> {
   if ((detachDeadlineMs(state.process) ?? Number.POSITIVE_INFINITY) <= nowMs) requestStop(core, undefined, "detached");
   if (state.purgeAtMs !== undefined && state.purgeAtMs <= nowMs) {
     core.ledger.purge(nowMs);
+    purgeRuns(core, nowMs);
     core.save();
   }
   sweepGuard(core, nowMs);

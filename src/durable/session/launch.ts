@@ -10,6 +10,7 @@ import { dispatch, type Ending, endingOf } from "./attempts.ts";
 import { grantClaim } from "./claims.ts";
 import type { Core } from "./core.ts";
 import { linked, requireLink } from "./linking.ts";
+import { requireNoRuns } from "./runs/headless.ts";
 import { type Plan, pendingStart, type StartIntent } from "./state.ts";
 
 export type Launch = {
@@ -59,6 +60,7 @@ async function launchUntilFound<Answer>(
     let attempt = pendingStart(core.state)?.attempt;
     if (attempt === undefined) {
       core.requireUnpaused();
+      requireNoRuns(core.state);
       if (!linked(core)) {
         await requireLink(core, deadlineMs);
         continue;

@@ -8,6 +8,7 @@ import type { Core } from "./core.ts";
 import { endProcess, sendOwedStop } from "./ending.ts";
 import { dropLink } from "./linking.ts";
 import { trackDetachment } from "./plain.ts";
+import { receiveRunMessage } from "./runs/reports.ts";
 import { settle } from "./settlement.ts";
 import { liveProcess } from "./state.ts";
 import { resumeWriter } from "./viewers/roles.ts";
@@ -57,6 +58,10 @@ function handle(core: Core, message: SessionUp): void {
       return;
     case "agent":
       core.agent.changed(message.agent);
+      return;
+    case "runs":
+    case "run-reports":
+      receiveRunMessage(core, message);
       return;
     case "skipped":
       fanout.skipped();

@@ -4,6 +4,7 @@ import { endClaim } from "./claims.ts";
 import { type Core, sandboxDeleted } from "./core.ts";
 import { endProcess } from "./ending.ts";
 import { dropLink } from "./linking.ts";
+import { cutRunReaders, loseRuns } from "./runs/hooks.ts";
 import { settle } from "./settlement.ts";
 import { dismiss } from "./viewers/leaving.ts";
 
@@ -20,6 +21,7 @@ export function applyPolicy(core: Core, { revocations, ...policy }: Policy): voi
     if (deleted) dismiss(core, viewer, sandboxDeleted());
     else if (core.revocations.covers(viewer.caller)) dismiss(core, viewer, revoked());
   }
+  cutRunReaders(core);
   const { claim } = state.control;
   if (claim && core.revocations.covers(claim.caller)) endClaim(core, "revoked");
 
@@ -28,6 +30,7 @@ export function applyPolicy(core: Core, { revocations, ...policy }: Policy): voi
     core.linkRequestedAtMs = 0;
     for (const intent of state.intents) settle(core, intent, "abandoned");
     endProcess(core, { reason: "lost" });
+    loseRuns(core);
   }
   core.save();
 }

@@ -6,12 +6,15 @@ import { type Result, toResult } from "../../protocol/result.ts";
 import { PING, PONG } from "../../protocol/terminal-socket.ts";
 import type { Policy, SessionForSandbox } from "../contracts.ts";
 import { callSandbox, type Env } from "../env.ts";
+import { FEED_NEXT } from "../fleet/feeds.ts";
 import { CALLS, type SessionCalls } from "./calls.ts";
 import { Core, STATE_KEY, sandboxDeleted } from "./core.ts";
 import { meetDeadlines } from "./deadlines.ts";
 import { receiveFromLink } from "./link-messages.ts";
 import { dropLink } from "./linking.ts";
 import { applyPolicy } from "./policy.ts";
+import { acceptRunReader, runReaderClosed } from "./runs/hooks.ts";
+import type { RunUpgrade } from "./runs/runs.ts";
 import { newState, type SessionState } from "./state.ts";
 import { summarise } from "./summary.ts";
 import { acceptViewer } from "./viewers/attach.ts";
@@ -59,7 +62,11 @@ export class Session extends DurableObject<Env> implements SessionForSandbox {
   }
 
   override async fetch(request: Request): Promise<Response> {
-    const upgrade = readUpgrade<SessionUpgrade>(request);
+    const upgrade = readUpgrade<SessionUpgrade | RunUpgrade>(request);
+    if (upgrade.kind === "feed") {
+      const followed = await toResult(async () => acceptRunReader(await this.#registered(upgrade.address), upgrade));
+      return followed.ok ? followed.value : errorResponse(followed.error);
+    }
     const { 0: client, 1: server } = new WebSocketPair();
     const accepted = await this.#serve(async () => {
       const core = await this.#registered(upgrade.address);
@@ -79,12 +86,17 @@ export class Session extends DurableObject<Env> implements SessionForSandbox {
   override webSocketMessage(socket: WebSocket, data: string | ArrayBuffer): void | Promise<void> {
     const core = this.#core;
     if (core?.link.is(socket)) return receiveFromLink(core, data);
+    if (data === FEED_NEXT && core?.runs.feeds.holds(socket)) return core.runs.feeds.onNext(socket);
     const viewer = core?.roster.get(socket);
     if (core && viewer) return receiveFromViewer(core, viewer, data);
   }
 
   override webSocketClose(socket: WebSocket, code: number): void {
     const core = this.#core;
+    if (core?.runs.feeds.holds(socket)) {
+      runReaderClosed(core, socket);
+      return;
+    }
     core?.link.restore(socket);
     if (core?.link.is(socket)) dropLink(core, "Closed");
     const viewer = core?.roster.get(socket);

@@ -3,6 +3,7 @@ import { OUTCOME_VALUE, type Outcome } from "../../protocol/session-link.ts";
 import { type Ending, finishAttempt } from "./attempts.ts";
 import type { Core } from "./core.ts";
 import { settleStart } from "./launch.ts";
+import { settleRunAttempt } from "./runs/hooks.ts";
 import type { Intent, StartIntent } from "./state.ts";
 
 const EVENT_TYPE: Record<keyof typeof OUTCOME_VALUE, string> = {
@@ -11,6 +12,8 @@ const EVENT_TYPE: Record<keyof typeof OUTCOME_VALUE, string> = {
   input: "input.sent",
   send: "input.sent",
   stop: "session.stop",
+  run: "run.admitted",
+  answer: "interaction.answered",
 };
 
 /** Stores how an attempt ended, and wakes whoever waits on it. */
@@ -18,6 +21,7 @@ export function settle(core: Core, intent: Intent, reported: Ending): void {
   const ending =
     intent.kind === "start" ? settleStart(core, intent, reported) : settleOperation(core, intent, reported);
   finishAttempt(core, intent, ending);
+  settleRunAttempt(core, intent, ending);
   core.save();
 }
 

@@ -5,6 +5,7 @@ import type { SessionAddress } from "../../protocol/objects.ts";
 import type { Action } from "../../protocol/session-link.ts";
 import type { Policy } from "../contracts.ts";
 import type { ControlState } from "./control.ts";
+import type { Headless } from "./runs/headless.ts";
 
 /** What is known of a process before the sidecar has started it. */
 export type Plan =
@@ -44,6 +45,7 @@ export type SessionState = {
   policy: Omit<Policy, "revocations">;
   control: ControlState;
   process?: Process;
+  headless?: Headless;
   intents: Intent[];
   lastAttempt: number;
   /** Ledger entries belong to an epoch, which ends with a process and is erased as one. */

@@ -3,6 +3,7 @@ import { isoTime } from "../../protocol/fields.ts";
 import type { Holder } from "../../protocol/terminal-frames.ts";
 import type { TerminalInfo } from "../../protocol/terminals.ts";
 import { liveClaim } from "./control.ts";
+import { withRuns } from "./runs/headless.ts";
 import type { Process, SessionState } from "./state.ts";
 
 export function holderOf(state: SessionState, nowMs: number): Holder | undefined {
@@ -35,7 +36,10 @@ export function terminalInfo(state: SessionState, process: Process, viewers: num
   };
 }
 
-export function summarise(state: SessionState, viewers: number, nowMs: number): SessionSummary | null {
+export const summarise = (state: SessionState, viewers: number, nowMs: number): SessionSummary | null =>
+  withRuns(state, summariseProcess(state, viewers, nowMs), isoTime(nowMs));
+
+function summariseProcess(state: SessionState, viewers: number, nowMs: number): SessionSummary | null {
   const { process } = state;
   if (!process) return null;
   const { plan, end } = process;
