@@ -9,7 +9,7 @@ import { connectSandbox, examples, type SandboxFlags, sandboxCommand, wholeNumbe
 export type WriteFlags = SandboxFlags & { take?: boolean; operationId?: string };
 type StartFlags = WriteFlags & { id?: string; cwd?: string; model?: string; profile?: string };
 
-const operationOption = (): Option => new Option("--operation-id <id>", "repeats with one id act only once");
+export const operationOption = (): Option => new Option("--operation-id <id>", "repeats with one id act only once");
 
 /** A subcommand that writes to a process. Its action gets `WriteFlags`. */
 export const writeCommand = (program: Command, nameAndArguments: string): Command =>
@@ -21,7 +21,7 @@ export const writeCommand = (program: Command, nameAndArguments: string): Comman
 export const textArgument = async (text: string): Promise<string> =>
   text === "-" ? new TextDecoder().decode(await buffer(process.stdin)).replace(/\r?\n$/, "") : text;
 
-async function readProfile(path: string): Promise<Partial<Profile>> {
+export async function readProfile(path: string): Promise<Partial<Profile>> {
   const text = new TextDecoder().decode(await readFile(path));
   try {
     return JSON.parse(text);

@@ -9,6 +9,7 @@ import { registerFleet } from "./fleet/index.ts";
 import { registerInteractive } from "./interactive.ts";
 import { registerMcp } from "./mcp/index.ts";
 import { registerProcesses } from "./processes.ts";
+import { registerRuns } from "./runs/index.ts";
 import { registerShare } from "./share/index.ts";
 import { registerSidecar } from "./sidecar.ts";
 import { registerDeploy, registerUp } from "./up/index.ts";
@@ -17,7 +18,7 @@ import { registerDeploy, registerUp } from "./up/index.ts";
 const REGISTRATIONS: Record<string, ((program: Command) => void)[]> = {
   "Running Baton:": [registerUp, registerSidecar, registerDeploy],
   "Terminals:": [registerAttach, registerShare],
-  "Agents and scripts:": [registerInteractive, registerDriving, registerMcp, registerApprovals],
+  "Agents and scripts:": [registerInteractive, registerRuns, registerDriving, registerMcp, registerApprovals],
   "The sandbox's machine:": [registerProcesses, registerFiles],
   "Operating a fleet:": [registerFleet],
 };

@@ -1,4 +1,4 @@
-import { type EventSourceMessage, EventSourceParserStream } from "eventsource-parser/stream";
+import { createParser, type EventSourceMessage } from "eventsource-parser";
 import type { Credential } from "./credential.ts";
 import { errorOf, hasCode, RequestError, unreachable } from "./errors.ts";
 import { retry } from "./retry.ts";
@@ -62,14 +62,30 @@ export class Http {
     return (await this.json<{ data: Data }>(method, path, options, (body) => check?.(body.data))).data;
   }
 
-  /** One SSE answer, until it ends. A cut is thrown as `GATEWAY_UNREACHABLE`; resuming is the caller's job. */
-  async *events(method: Method, path: string, options: RequestOptions = {}): AsyncGenerator<EventSourceMessage> {
+  /**
+   * One SSE answer, until it ends or has not even a heartbeat for `silenceMs`. A cut is thrown as `GATEWAY_UNREACHABLE`;
+   * resuming is the caller's job.
+   */
+  async *events(
+    method: Method,
+    path: string,
+    options: RequestOptions & { silenceMs?: number } = {},
+  ): AsyncGenerator<EventSourceMessage> {
     const headers = { accept: "text/event-stream", ...options.headers };
     const { body } = await this.response(method, path, { ...options, headers });
     if (!body) return;
-    const reader = body.pipeThrough(new TextDecoderStream()).pipeThrough(new EventSourceParserStream()).getReader();
+    const reader = body.pipeThrough(new TextDecoderStream()).getReader();
+    const messages: EventSourceMessage[] = [];
+    const parser = createParser({ onEvent: (message) => messages.push(message) });
+    const { silenceMs } = options;
     try {
-      for (let next = await reader.read(); !next.done; next = await reader.read()) yield next.value;
+      for (;;) {
+        const timer = silenceMs ? setTimeout(() => reader.cancel().catch(() => {}), silenceMs) : undefined;
+        const next = await reader.read().finally(() => clearTimeout(timer));
+        if (next.done) return;
+        parser.feed(next.value);
+        yield* messages.splice(0);
+      }
     } catch (error) {
       options.signal?.throwIfAborted();
       throw unreachable(this.url, error);

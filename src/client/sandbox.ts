@@ -11,6 +11,7 @@ import type { CallOptions, Http } from "./http.ts";
 import { randomId, segment } from "./ids.ts";
 import { naming, type OperationOptions } from "./operation.ts";
 import { Processes } from "./processes.ts";
+import { Runs } from "./runs.ts";
 import { interactivePath, Session } from "./session.ts";
 import { Terminal } from "./terminal.ts";
 
@@ -45,6 +46,10 @@ export class Sandbox {
 
   get processes(): Processes {
     return new Processes(this.runtime);
+  }
+
+  get runs(): Runs {
+    return new Runs(this.runtime);
   }
 
   get approvals(): Approvals {
