@@ -62,6 +62,7 @@ export function createApp(
           "content-length",
           "content-range",
           "x-baton-file-mode",
+          "x-execution-id",
         ],
         maxAge: PREFLIGHT_KEPT_SECONDS,
       }),

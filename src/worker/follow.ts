@@ -1,59 +1,35 @@
-import { FEED_NEXT, type FeedMessage, type FeedUpgrade } from "../durable/fleet/feeds.ts";
-import { within } from "../durable/fleet/waiting.ts";
+import type { FeedUpgrade } from "../durable/fleet/feeds.ts";
 import { offeredProtocols } from "../protocol/bearer.ts";
-import { BatonError, type ErrorBody, type Failure } from "../protocol/errors.ts";
 import type { EventPage, FeedFrame } from "../protocol/events.ts";
-import { HEARTBEAT_MS, MIB, SOCKET_OUTLIVES_TOKEN_MS } from "../protocol/limits.ts";
-import { upgradeHeaders } from "../protocol/objects.ts";
-import { BATON_PROTOCOL, closeCode, PING, PONG } from "../protocol/terminal-frames.ts";
-import { tokenExpired } from "../protocol/tokens.ts";
+import { HEARTBEAT_MS, MIB } from "../protocol/limits.ts";
+import { BATON_PROTOCOL, closeCode } from "../protocol/terminal-frames.ts";
+import { eventStream, PageReader } from "./page-reader.ts";
 
 const SOCKET_BACKLOG_MAX_BYTES = MIB;
 const SOCKET_BACKLOG_POLL_MS = 100;
 
-const INTERRUPTED: Failure = { code: "NOT_READY", message: "The feed was interrupted. Follow again from the last id." };
-
-/** An object's log, read a page at a time over a socket that lets the object hibernate. */
+/** An object's log, as the frames of a feed. */
 export class Follower {
-  readonly #socket: WebSocket;
-  readonly #endsAtMs: number;
-  #page = Promise.withResolvers<EventPage>();
-  #failure: Failure | undefined;
+  readonly #pages: PageReader<EventPage>;
   #begun = false;
 
-  private constructor(socket: WebSocket, endsAtMs: number) {
-    this.#socket = socket;
-    this.#endsAtMs = endsAtMs;
-    socket.accept();
-    socket.addEventListener("message", ({ data }) => {
-      if (data === PONG) return;
-      const message: FeedMessage = JSON.parse(data as string);
-      if (message.ok) this.#page.resolve(message.value);
-      else this.close(message.error);
-    });
-    socket.addEventListener("close", () => this.close());
-    socket.addEventListener("error", () => this.close());
+  private constructor(pages: PageReader<EventPage>) {
+    this.#pages = pages;
   }
 
   static async open(object: Pick<Fetcher, "fetch">, upgrade: FeedUpgrade): Promise<Follower> {
-    const response = await object.fetch("http://feed/", { headers: upgradeHeaders(upgrade) });
-    if (!response.webSocket) throw BatonError.from((await response.json<ErrorBody>()).error);
-    const expiresAtMs = upgrade.caller.token?.expiresAtMs ?? Number.POSITIVE_INFINITY;
-    return new Follower(response.webSocket, expiresAtMs + SOCKET_OUTLIVES_TOKEN_MS);
+    return new Follower(await PageReader.open(object, upgrade));
   }
 
   get closed(): boolean {
-    return this.#failure !== undefined;
+    return this.#pages.failure !== undefined;
   }
 
   /** The next frames. A quiet feed gives a heartbeat, and an `error` is the last that it gives. */
   async next(): Promise<FeedFrame[]> {
-    const page = await within(HEARTBEAT_MS, this.#page.promise);
-    if (Date.now() > this.#endsAtMs) this.close(tokenExpired().failure);
-    if (this.#failure) return [{ type: "error", ...this.#failure }];
-    this.#socket.send(page ? FEED_NEXT : PING);
-    if (!page) return [{ type: "heartbeat" }];
-    this.#page = Promise.withResolvers();
+    const page = await this.#pages.next(HEARTBEAT_MS);
+    const { failure } = this.#pages;
+    if (!page) return [failure ? { type: "error", ...failure } : { type: "heartbeat" }];
     const frames = page.events.map((event): FeedFrame => ({ type: "event", event }));
     if (page.gap) frames.unshift({ type: "gap" });
     // A reader that asked for `now`, or whose filter matches nothing yet, has no other cursor to resume from.
@@ -62,11 +38,8 @@ export class Follower {
     return frames;
   }
 
-  close(failure: Failure = INTERRUPTED): void {
-    if (this.#failure) return;
-    this.#failure = failure;
-    this.#page.resolve({ events: [], cursor: 0, more: false });
-    this.#socket.close(1000);
+  close(): void {
+    this.#pages.close();
   }
 }
 
@@ -77,19 +50,11 @@ function sseText(frame: FeedFrame): string {
 }
 
 export function asEventStream(follower: Follower, signal: AbortSignal): Response {
-  const encoder = new TextEncoder();
-  signal.addEventListener("abort", () => follower.close());
-  const stream = new ReadableStream<Uint8Array>({
-    async pull(controller) {
-      const frames = await follower.next();
-      controller.enqueue(encoder.encode(frames.map(sseText).join("")));
-      if (frames[0]?.type === "error") controller.close();
-    },
-    cancel: () => follower.close(),
-  });
-  return new Response(stream, {
-    headers: { "content-type": "text/event-stream", "cache-control": "no-store, no-transform" },
-  });
+  const next = async (): Promise<{ text: string; last: boolean }> => {
+    const frames = await follower.next();
+    return { text: frames.map(sseText).join(""), last: frames[0]?.type === "error" };
+  };
+  return eventStream({ next, close: () => follower.close() }, signal);
 }
 
 export function asWebSocket(follower: Follower, request: Request): Response {

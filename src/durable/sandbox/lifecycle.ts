@@ -109,6 +109,7 @@ export class Lifecycle {
     this.link.erase();
     this.launches.erase();
     state.environments.erase();
+    state.runs.erase();
     state.grants.dropCovered({ kind: "all", value: "" });
     state.sessions.dropSandbox(state.record.address.sandboxId);
     state.events.erase();

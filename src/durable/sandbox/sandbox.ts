@@ -7,6 +7,7 @@ import type { Environment } from "../../protocol/fields.ts";
 import { REDIAL_GRACE_MS } from "../../protocol/limits.ts";
 import { readUpgrade } from "../../protocol/objects.ts";
 import { type Result, toResult } from "../../protocol/result.ts";
+import type { RunProfile } from "../../protocol/runs.ts";
 import type { EnvironmentRequest, SandboxInfo } from "../../protocol/sandboxes.ts";
 import { PING, PONG } from "../../protocol/terminal-frames.ts";
 import type { TokenCaller } from "../../protocol/tokens.ts";
@@ -21,6 +22,7 @@ import { requireOpenForStarts } from "./launches.ts";
 import { Lifecycle, type Orders } from "./lifecycle.ts";
 import { badSidecarToken, type SidecarCredential } from "./link.ts";
 import { describe, noSuchSandbox, type SandboxRecord } from "./record.ts";
+import type { Reserved, RunReservation } from "./run-index.ts";
 import { reveal } from "./sidecar-token.ts";
 import { RECORD_KEY, SandboxState } from "./state.ts";
 
@@ -171,6 +173,18 @@ export class Sandbox extends DurableObject<Env> implements SandboxForSession {
       if (!summary) throw new BatonError("NOT_FOUND", "There is no such session in this sandbox.");
       return summary;
     });
+  }
+
+  reserveRun(caller: Caller, reservation: RunReservation): Promise<Result<Reserved>> {
+    return this.#serve(caller, ({ state }) => state.runs.reserve(reservation, state.record.backends));
+  }
+
+  sessionOfRun(caller: Caller, executionId: string): Promise<Result<string>> {
+    return this.#serve(caller, ({ state }) => state.runs.sessionOf(executionId));
+  }
+
+  cacheProfile(caller: Caller, profile: RunProfile): Promise<Result<string>> {
+    return this.#serve(caller, ({ state }) => state.runs.cacheProfile(profile));
   }
 
   admitSessionLink(credential: SidecarCredential, sessionId: string): Promise<Result<void>> {

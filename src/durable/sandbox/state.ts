@@ -15,6 +15,7 @@ import { Revocations } from "../revocations.ts";
 import { Environments } from "./environment.ts";
 import { Grants } from "./grants.ts";
 import type { SandboxRecord } from "./record.ts";
+import { RunIndex } from "./run-index.ts";
 import { Upstream } from "./upstream.ts";
 
 export const RECORD_KEY = "sandbox";
@@ -35,6 +36,7 @@ export class SandboxState {
   readonly sessions: SessionIndex;
   readonly environments: Environments;
   readonly grants: Grants;
+  readonly runs: RunIndex;
   readonly pushes: Broadcast<PolicyChange>;
   readonly upstream: Upstream;
   #record: SandboxRecord;
@@ -51,6 +53,7 @@ export class SandboxState {
     this.sessions = new SessionIndex(ctx.storage);
     this.environments = new Environments(ctx.storage, env);
     this.grants = new Grants(ctx.storage);
+    this.runs = new RunIndex(ctx.storage);
     this.pushes = new Broadcast(ctx.storage, alarm, {
       deliver: (sessionId, changes) => this.#push(sessionId, changes),
       urgent: () => this.sessions.liveIds(),

@@ -7,6 +7,7 @@ import { interactiveRoutes } from "./interactive.ts";
 import { linkRoutes } from "./links.ts";
 import { listRoutes } from "./lists.ts";
 import { proxyRoutes } from "./proxy.ts";
+import { runRoutes } from "./runs.ts";
 import { sandboxRoutes } from "./sandboxes.ts";
 import { terminalRoutes } from "./terminals.ts";
 import { tokenRoutes } from "./tokens.ts";
@@ -22,5 +23,6 @@ export const allRoutes: Route[] = [
   ...terminalRoutes,
   ...drivingRoutes,
   ...approvalRoutes,
+  ...runRoutes,
   ...proxyRoutes,
 ];
