@@ -11,8 +11,9 @@ async function askPerson(session: Session, question = "a question"): Promise<voi
   const { url } = await session.handOver({ subject: "on-call" });
   using watching = await session.attach({ observe: true });
   console.log(`Needs a person: ${JSON.stringify(question)}\n${url}`);
-  await watching.until(({ presence }) => presence?.holder);
-  await watching.until(({ presence }) => !presence?.holder);
+  // Every claim raises the generation, so even one that was too brief to be seen is noticed.
+  const ours = session.control?.generation ?? 0;
+  await watching.until(({ presence }) => presence && presence.generation > ours && !presence.holder);
   await session.takeBack("supervisor");
 }
 

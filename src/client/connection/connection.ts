@@ -96,8 +96,11 @@ export class TerminalConnection extends Attachment {
 
   /** Takes control of an interactive session: from whoever has it or, with `ifFree`, only if nobody does. */
   async take({ ifFree, signal }: CallOptions & { ifFree?: boolean } = {}): Promise<void> {
-    const { role, presence } = await this.until((status) => status.presence, { signal });
-    if (role === "writer") return;
+    signal?.throwIfAborted();
+    // With no wait where none is needed, so that input written right after this call is held for the answer.
+    if (!this.status.presence) await this.until(({ presence }) => presence, { signal });
+    const { role, presence } = this.status;
+    if (role === "writer" && !this.facts.final) return;
     let refusal = new BatonError("STALE_STATE", "Someone else has control.");
     if (ifFree && presence?.holder) throw refusal;
     this.lease.ask(ifFree ? presence?.generation : undefined);
