@@ -4,7 +4,7 @@ import { costOf, FRAME_COST_BYTES, type Pool, WINDOW_BASE_BYTES, WINDOW_FULL_BYT
 /** The most body that can travel with its head. */
 export const INLINE_MAX_BYTES = WINDOW_BASE_BYTES - FRAME_COST_BYTES;
 
-/** A body to send. `read` gives undefined at the end; it may give more than `wantedBytes`, at the cost of memory. */
+/** A body to send. `read` gives undefined at the end. It may give more than `wantedBytes`, and reuse its last chunk. */
 export type Source = { read(wantedBytes: number): Promise<Uint8Array | undefined>; cancel(): void };
 
 /** What the streams of one link share. */
@@ -28,6 +28,7 @@ export class TunnelStream {
 
   #headSent = false;
   #creditBytes = WINDOW_BASE_BYTES;
+  #mostCreditBytes = WINDOW_BASE_BYTES;
   #source: Source | undefined;
   #wakeSender: (() => void) | undefined;
 
@@ -72,7 +73,8 @@ export class TunnelStream {
     while (!this.#closed) {
       const roomBytes = Math.min(this.#creditBytes - FRAME_COST_BYTES, CHUNK_MAX_BYTES);
       if (!held) return this.#emit({ kind: "data", bytes: NO_BYTES, end: true });
-      if (roomBytes <= 0) {
+      // The receiver holds back under a quarter of its window, so more is on its way, and slivers need not be sent.
+      if (this.#creditBytes < this.#mostCreditBytes / 2) {
         await new Promise<void>((resolve) => {
           this.#wakeSender = resolve;
         });
@@ -93,6 +95,7 @@ export class TunnelStream {
       this.close(new Error("The other end of the tunnel gave up this stream."));
     } else if (frame.kind === "credit") {
       this.#creditBytes += frame.credit;
+      this.#mostCreditBytes = Math.max(this.#mostCreditBytes, this.#creditBytes);
       if (this.#creditBytes > WINDOW_FULL_BYTES) throw malformed("grants more than a window");
       this.#wakeSender?.();
     } else {
@@ -107,10 +110,8 @@ export class TunnelStream {
   }
 
   /** The peer's body. Credit goes back only as it is read. */
-  body(cancelled: () => void, expectedLength?: number): ReadableStream<Uint8Array> {
+  body(cancelled: () => void): ReadableStream<Uint8Array> {
     const source = {
-      // With this, workerd sends a Content-Length, and fails a body that turns out longer or shorter.
-      expectedLength,
       start: (controller: ReadableStreamDefaultController<Uint8Array>): void => {
         this.#controller = controller;
       },
@@ -176,7 +177,7 @@ async function gatherInline(source: Source): Promise<{ bytes: Uint8Array; end: b
   while (bytes.length <= INLINE_MAX_BYTES) {
     const chunk = await source.read(INLINE_MAX_BYTES + 1 - bytes.length);
     if (!chunk) return { bytes, end: true };
-    bytes = bytes.length === 0 ? chunk : concat(bytes, chunk);
+    bytes = concat(bytes, chunk);
   }
   return { bytes, end: false };
 }

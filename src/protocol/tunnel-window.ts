@@ -1,7 +1,7 @@
 import { KIB, MIB } from "./limits.ts";
 
 // Every stream may always have its base window in flight, so readers that stall cannot stop the others. Bulk streams
-// borrow the rest from one pool. A link therefore buffers at most STREAMS_MAX * WINDOW_BASE_BYTES + POOL_BYTES each way.
+// borrow the rest from one pool. At most LINK_BUFFER_MAX_BYTES therefore wait for their readers, each way.
 export const STREAMS_MAX = 1024;
 export const WINDOW_BASE_BYTES = 16 * KIB;
 export const WINDOW_FULL_BYTES = MIB;

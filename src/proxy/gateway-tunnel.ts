@@ -1,8 +1,9 @@
 import type { Caller } from "../protocol/caller.ts";
 import { BatonError, errorResponse } from "../protocol/errors.ts";
 import { declaredBytes, decodeFrame, encodeFrame, parseResponseHead } from "../protocol/tunnel-frames.ts";
-import { INLINE_MAX_BYTES, type Source, TunnelStream, type Wire } from "../protocol/tunnel-stream.ts";
+import { INLINE_MAX_BYTES, TunnelStream, type Wire } from "../protocol/tunnel-stream.ts";
 import { LINK_BUFFER_MAX_BYTES, POOL_BYTES, STREAMS_MAX } from "../protocol/tunnel-window.ts";
+import { free, relayed, sourceOf } from "./bodies.ts";
 import type { Forward } from "./forward.ts";
 import { headersForCaller, headersForSidecar, isRedirect } from "./headers.ts";
 
@@ -58,7 +59,8 @@ export class GatewayTunnel {
           new Response(
             empty
               ? null
-              : ((whole as Uint8Array<ArrayBuffer> | undefined) ?? stream.body(abandon, declaredBytes(headers))),
+              : ((whole as Uint8Array<ArrayBuffer> | undefined) ??
+                  relayed(stream.body(abandon), declaredBytes(headers))),
             init,
           ),
         );
@@ -78,8 +80,9 @@ export class GatewayTunnel {
 
     const { pathname, search } = new URL(request.url);
     const headers = headersForSidecar(request.headers);
-    const source = request.body ? sourceOf(request.body, () => deadline.extend()) : undefined;
-    const short = (declaredBytes(headers) ?? Number.POSITIVE_INFINITY) <= INLINE_MAX_BYTES;
+    const length = declaredBytes(headers);
+    const source = request.body ? sourceOf(request.body, length, () => deadline.extend()) : undefined;
+    const short = length !== undefined && length <= INLINE_MAX_BYTES;
     stream
       .send({ method: request.method, target: pathname + search, headers }, source, short)
       .catch((error: Error) => stream.receivedAll || stream.reset(error));
@@ -117,6 +120,7 @@ export class GatewayTunnel {
     if (this.#closed) return;
     try {
       this.#link.send(message);
+      free(message);
     } catch {
       this.close();
     }
@@ -148,23 +152,6 @@ class Deadline {
     if (this.#timer !== undefined) clearTimeout(this.#timer);
     this.#timer = undefined;
   }
-}
-
-// workerd's default reader gives a few KiB at a time, and each would be a frame.
-function sourceOf(body: ReadableStream, progressed: () => void): Source {
-  const reader = body.getReader({ mode: "byob" });
-  let buffer = new ArrayBuffer(0);
-  return {
-    async read(wantedBytes) {
-      if (buffer.byteLength < wantedBytes) buffer = new ArrayBuffer(wantedBytes);
-      const { done, value } = await reader.read(new Uint8Array(buffer, 0, wantedBytes));
-      if (done) return undefined;
-      progressed();
-      buffer = value.buffer;
-      return value.slice();
-    },
-    cancel: () => void reader.cancel().catch(() => {}),
-  };
 }
 
 const notSent = (): BatonError =>

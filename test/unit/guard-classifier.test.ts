@@ -42,6 +42,16 @@ describe("the classifier", () => {
     ).toEqual([]);
   });
 
+  it("scores what the docs say on the table that it was not tuned on", () => {
+    const docs = readFileSync("docs/guard.md", "utf8");
+    const rated = table("held-out").map(({ label, input }) => `${label} ${classify(input).level}`);
+    for (const label of Level.options) {
+      const counts = Level.options.map((level) => rated.filter((pair) => pair === `${label} ${level}`).length);
+      expect(docs).toContain(`| ${label} | ${counts.join(" | ")} |`);
+    }
+    expect(docs).toContain(`all ${tuning.length} inputs`);
+  });
+
   it("never lets a safe command vouch for another beside it", () => {
     const unsafe = [...inputsOf("confirm"), ...inputsOf("block")];
     fc.assert(

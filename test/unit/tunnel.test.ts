@@ -15,6 +15,15 @@ import {
 import { GatewayTunnel } from "../../src/proxy/gateway-tunnel.ts";
 import { type Handler, SidecarTunnel } from "../../src/sidecar/http/tunnel.ts";
 
+// Node has neither of workerd's byte streams. Like them, this one is done with a chunk once its write has settled.
+class CopyingStream extends TransformStream<Uint8Array, Uint8Array> {
+  constructor() {
+    super({ transform: (chunk, controller) => controller.enqueue(chunk.slice()) });
+  }
+}
+vi.stubGlobal("IdentityTransformStream", CopyingStream);
+vi.stubGlobal("FixedLengthStream", CopyingStream);
+
 const callerOf = (keyId: string): Caller => ({ access: "api-key", accountId: "account", keyId });
 
 /** The two real ends, joined by a link that delivers in order and a little later. */
@@ -27,13 +36,14 @@ class Link {
 
   constructor(handler: Handler) {
     this.sidecar = new SidecarTunnel((message) => {
-      this.up.push(decodeFrame(message));
+      this.up.push(decodeFrame(message.slice()));
       setImmediate(() => this.gateway.receive(message));
     }, handler);
   }
 
   newGateway(): GatewayTunnel {
-    const send = (message: Uint8Array): void => {
+    const send = (lent: Uint8Array): void => {
+      const message = lent.slice();
       this.down.push(decodeFrame(message));
       setImmediate(() => this.sidecar.receive(message));
     };
@@ -154,14 +164,15 @@ describe("flow control", () => {
 
   it("bounds all stalled readers together, and still serves another", async () => {
     const link = new Link(({ url }) => new Response(url.endsWith("/file") ? new Uint8Array(MIB) : streamOf(endless())));
-    const stalled = 40;
+    const stalled = 100;
     let readBytes = 0;
     for (let i = 0; i < stalled; i++) {
       const reader = ((await link.fetch("/")).body as ReadableStream<Uint8Array>).getReader();
       for (let reads = 0; reads < 8; reads++) readBytes += (await reader.read()).value?.length ?? 0;
     }
     await link.quiet();
-    expect(carried(link.up) - readBytes).toBeGreaterThan(POOL_BYTES / 2);
+    // A window is at least a quarter full when its sender stops, so this shows that the pool was used up.
+    expect(carried(link.up) - readBytes).toBeGreaterThan(POOL_BYTES / 4);
     expect(carried(link.up) - readBytes).toBeLessThanOrEqual(POOL_BYTES + stalled * WINDOW_BASE_BYTES);
     expect((await (await link.fetch("/file")).arrayBuffer()).byteLength).toBe(MIB);
   });
@@ -226,7 +237,7 @@ describe("an ending", () => {
     const [revoked, kept] = await Promise.all([link.fetch("/", { keyId: "leaked" }), link.fetch("/")]);
     await link.quiet();
     link.gateway.cut(({ keyId }) => keyId === "leaked");
-    await expect(revoked.body?.getReader().read()).rejects.toThrow("revoked");
+    await expect(revoked.arrayBuffer()).rejects.toThrow("revoked");
     expect((await kept.body?.getReader().read())?.done).toBe(false);
     await link.quiet();
     expect(link.sidecar.openStreams).toBe(1);
