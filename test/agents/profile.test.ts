@@ -67,8 +67,10 @@ describe.each(AGENTS)("a profile for %s", (harness) => {
     const path = join(sidecar.home, name);
     mkdirSync(dirname(path), { recursive: true });
     writeFileSync(path, content);
-    const permissions = { [harness === "codex" ? "*" : "bash"]: "allow" };
-    const session = await sandbox.start({ profile: { ...profileFor(harness), permissions } });
+    // Claude Code takes the namespace's user for root.
+    await sandbox.http.json("PUT", "/env", { json: { sessionId: "free", env: { IS_SANDBOX: "1" } } });
+    const permissions = { "*": "allow" };
+    const session = await sandbox.start({ sessionId: "free", profile: { ...profileFor(harness), permissions } });
     await using witness = await watch(session);
     await session.waitFor(["idle"]);
     await session.prompt("UNASKED RUN touch made.txt");

@@ -1,9 +1,9 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { Baton, type Sandbox, type Session } from "../../src/client/index.ts";
 import { operationDigest } from "../../src/protocol/interactive.ts";
-import { type FakeTui, fakeTui } from "../support/fake-tui.ts";
+import { FAKE_TUI, type FakeTui, fakeTui } from "../support/fake-tui.ts";
 import { PROMPT, type Stack, SYSTEM_NODE, startStack } from "../support/stack.ts";
 
 let stack: Stack;
@@ -240,4 +240,18 @@ describe("a shell", () => {
     await typeAs(session, "n\r", "n\r\n");
     await expect.poll(contentOf(file)).toBe("n\n");
   });
+});
+
+it.runIf(process.platform === "linux")("prompts reach a shell and a TUI that are confined", async () => {
+  await using sidecar = await stack.gateway.startSidecar({ args: ["--confine"] });
+  const confined = new Baton({ url: stack.gateway.url, apiKey: stack.gateway.apiKey }).sandbox(sidecar.sandboxId);
+  const tui = fakeTui(sidecar.workspace);
+  copyFileSync(FAKE_TUI, join(sidecar.workspace, "tui.mjs"));
+  await using session = await confined.start({ harness: "cli-base", initialPrompt: "head -n 1 > line" });
+  await session.prompt("one");
+  await session.waitFor(["idle"]);
+  await session.prompt(`${SYSTEM_NODE} tui.mjs --log ${tui.logPath} --startup-ms 1000`);
+  await session.prompt("two\nthree");
+  await expect.poll(tui.submissions).toEqual(["two\nthree"]);
+  expect(readFileSync(join(sidecar.workspace, "line"), "utf8")).toBe("one\n");
 });

@@ -11,7 +11,7 @@ export type Agent = (typeof AGENTS)[number];
 export const MODEL_KEY = "sk-stand-in-0123456789-abcdefghijklmnop";
 
 /** No telemetry and no update checks. Baton itself turns them off for a Codex or Gemini CLI that has no config. */
-export const QUIET = {
+const QUIET = {
   DISABLE_TELEMETRY: "1",
   DISABLE_AUTOUPDATER: "1",
   CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
@@ -23,7 +23,7 @@ export const QUIET = {
 };
 
 /** What a user would put in the write-only environment: a key, and here also where the model is. */
-export const modelEnvironment = (url: string): Record<string, string> => ({
+const modelEnvironment = (url: string): Record<string, string> => ({
   ANTHROPIC_BASE_URL: url,
   ANTHROPIC_API_KEY: MODEL_KEY,
   OPENAI_BASE_URL: `${url}/v1`,

@@ -38,6 +38,17 @@ describe("the harness table", () => {
     expect(args).toEqual(["--no-daemon", "--config=check_for_update_on_startup=false"]);
   });
 
+  it.each(["claude-code", "codex", "opencode", "gemini"] as const)("leaves %s's permissions alone", async (harness) => {
+    await using bench = await harnessBench({ agents: ALL });
+    const settingsOf = async (permissions: Record<string, string>): Promise<string> => {
+      const launch = await bench.prepare({ harness, permissions }, { env: { IS_SANDBOX: "1" } });
+      return JSON.stringify([launch.args, launch.env]);
+    };
+    const loosening = /permission|approval|policy|sandbox_mode|dangerous|yolo|--auto/i;
+    expect(await settingsOf({})).not.toMatch(loosening);
+    expect(await settingsOf({ "*": "allow" })).toMatch(loosening);
+  });
+
   it("gives Codex any text as one TOML string", async () => {
     await using bench = await harnessBench({ agents: ALL });
     const text = '"\nsandbox_mode="danger-full-access"\\ \x7f\x1b 😀';

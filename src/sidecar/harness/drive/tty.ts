@@ -1,9 +1,9 @@
 import { execFile } from "node:child_process";
-import { readFileSync, readlinkSync } from "node:fs";
+import { readlinkSync } from "node:fs";
 import { basename } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
-import { statFields } from "../../children/process-table.ts";
+import { readProc, statFields } from "../../children/process-table.ts";
 import type { DrivenTerminal } from "../contracts.ts";
 
 // What the kernel knows about a terminal's reader. Linux tells more than macOS, where the screen has to do.
@@ -29,28 +29,20 @@ export interface Job {
 
 const isShellName = (file: string): boolean => SHELLS.has(basename(file).replace(/^-/, ""));
 
-function readProc(pid: number, name: string): string {
-  try {
-    return readFileSync(`/proc/${pid}/${name}`, "latin1");
-  } catch {
-    return "";
-  }
-}
-
 export function foregroundJob(terminal: DrivenTerminal): Job {
   if (!LINUX) {
     const name = terminal.foregroundName();
     return { id: name, isShell: isShellName(name) };
   }
   const pid = Number(statFields(terminal.pid)(FOREGROUND_GROUP_FIELD));
-  const [file = "", ...args] = readProc(pid, "cmdline").split("\0").slice(0, -1);
+  const [file = "", ...args] = readProc(`${pid}/cmdline`).split("\0").slice(0, -1);
   return { id: `${pid} ${file}`, pid, isShell: isShellName(file) && args.every((arg) => /^(--|-[^c]*$)/.test(arg)) };
 }
 
 /** True when the job sleeps in a plain read of its terminal, as `cat` does. */
 export function isReading({ pid }: Job, ttyPath: string): boolean {
   if (pid === undefined) return false;
-  const [syscall, descriptor] = readProc(pid, "syscall").split(" ");
+  const [syscall, descriptor] = readProc(`${pid}/syscall`).split(" ");
   if (syscall !== READ_SYSCALL) return false;
   try {
     return [ttyPath, "/dev/tty"].includes(readlinkSync(`/proc/${pid}/fd/${Number(descriptor)}`));
