@@ -97,6 +97,8 @@ describe("the other commands", () => {
   });
 
   it("find a healthy stack healthy, and a wrong key wrong", async () => {
+    // The first leaves an exited session behind, under the id that the second uses again.
+    await run(["doctor"]);
     const findings = await json<{ check: string; level: string }[]>("doctor");
     const passed = findings.filter(({ level }) => level === "ok").map(({ check }) => check);
     expect(passed).toEqual(
