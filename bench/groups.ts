@@ -14,6 +14,7 @@ export const GROUPS: Record<string, Group> = {
   claims: () => import("./groups/claims.ts"),
   proxy: () => import("./groups/proxy.ts"),
   transfer: () => import("./groups/transfer.ts"),
+  runs: () => import("./groups/runs.ts"),
   driving: () => import("./groups/driving.ts"),
   memory: () => import("./groups/memory.ts"),
 };
