@@ -18,10 +18,8 @@ const KEYS: Record<Key, string> = {
   left: "\x1b[D",
 };
 
-/** `queuedInputBytes` is the raw input that the PTY has yet to take. */
+/** `queuedInputBytes` is the input that the PTY has yet to take. */
 type Typed = TerminalView & { readonly queuedInputBytes: number };
-
-const waitingBytes = new WeakMap<Typed, number>();
 
 /** As a keyboard would send it, where every line ends with Enter. */
 function keystrokes(input: SendInput): string {
@@ -36,21 +34,15 @@ export async function send(terminal: Typed, { input, generation, deadlineMs }: S
   if (bytes > SEND_MAX_BYTES) {
     throw new BatonError("PAYLOAD_TOO_LARGE", `text: is ${bytes} bytes, and a send holds ${SEND_MAX_BYTES}.`);
   }
-  const waiting = waitingBytes.get(terminal) ?? 0;
-  if (terminal.queuedInputBytes + waiting + bytes > SEND_MAX_BYTES) {
+  if (terminal.queuedInputBytes + bytes > SEND_MAX_BYTES) {
     throw new BatonError("NOT_ACCEPTING_INPUT", "The program has not read its earlier input, so nothing was typed.");
   }
-  waitingBytes.set(terminal, waiting + bytes);
-  try {
-    return await terminal.turn({ generation, deadlineMs }, async (turn) => {
-      const data = await adapt(terminal, input, typed);
-      const from = terminal.screen.end;
-      await turn.write(data);
-      return { from };
-    });
-  } finally {
-    waitingBytes.set(terminal, (waitingBytes.get(terminal) as number) - bytes);
-  }
+  return terminal.turn({ generation, deadlineMs, sizeBytes: bytes }, async (turn) => {
+    const data = await adapt(terminal, input, typed);
+    const from = terminal.screen.end;
+    await turn.write(data);
+    return { from };
+  });
 }
 
 /** What depends on the terminal's state at the moment of typing. */
