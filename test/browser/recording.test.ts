@@ -32,6 +32,6 @@ it("plays a recording in the asciinema player", async () => {
   );
   // The line fits on one row only if the player took the resize.
   const rows = async (): Promise<string[]> =>
-    (await page.locator(".ap-line").allTextContents()).map((row) => row.trim());
+    (await page.locator(".ap-row").allTextContents()).map((row) => row.trim());
   await expect.poll(rows).toContainEqual(expect.stringMatching(/^0{98}42 ?"✓"$/));
 });
