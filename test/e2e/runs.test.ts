@@ -3,7 +3,8 @@ import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { Baton } from "../../src/client/index.ts";
 import type { ErrorBody } from "../../src/protocol/errors.ts";
-import { collect, deltaOf, firstEvent, type RunStack, runBody, startRunStack, streamed } from "../support/runs.ts";
+import { collect, deltaOf, runBody, streamed } from "../support/run-wire.ts";
+import { firstEvent, type RunStack, startRunStack } from "../support/runs.ts";
 import { type Call, okJson } from "../support/stack.ts";
 
 let stack: RunStack;

@@ -1,6 +1,5 @@
 import { writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { createParser } from "eventsource-parser";
 import { Baton, type HeadlessRun, type RunEvent, type Runs, type Sandbox } from "../../src/client/index.ts";
 import type { GatewayOptions } from "./gateway.ts";
 import { type Relay, type Stack, startGateway, startRelay, tempDir } from "./stack.ts";
@@ -44,30 +43,6 @@ export async function startRunStack(options: GatewayOptions & { relayed?: boolea
   };
 }
 
-export const runBody = (sessionId: string, text: string, type = "cli-base", more: object = {}): object => ({
-  sessionId,
-  parts: [{ type: "text", text: Buffer.from(text).toString("base64") }],
-  backend: { type },
-  ...more,
-});
-
-/** The events of an SSE answer, as they come. Leaving the loop closes the stream. */
-export async function* streamed(answer: Response | Promise<Response>): AsyncGenerator<RunEvent> {
-  const response = await answer;
-  if (!response.ok || !response.body) throw new Error(`${response.status} ${await response.text()}`);
-  const events: RunEvent[] = [];
-  const parser = createParser({
-    onEvent: ({ id, event, data }) => events.push({ id: Number(id), type: event, data: JSON.parse(data) } as RunEvent),
-  });
-  for await (const text of response.body.pipeThrough(new TextDecoderStream())) {
-    parser.feed(text);
-    yield* events.splice(0);
-  }
-}
-
-export const deltaOf = (event: RunEvent): string =>
-  event.type === "message.part.updated" && event.data.part.type === "text" ? event.data.part.text : "";
-
 /** Waits for a run's first event of this type. */
 export async function firstEvent<Type extends RunEvent["type"]>(
   run: HeadlessRun,
@@ -75,10 +50,4 @@ export async function firstEvent<Type extends RunEvent["type"]>(
 ): Promise<Extract<RunEvent, { type: Type }>["data"]> {
   for await (const event of run.events()) if (event.type === type) return event.data as never;
   throw new Error(`The run ended with no ${type} event.`);
-}
-
-export async function collect(events: AsyncIterable<RunEvent>): Promise<RunEvent[]> {
-  const all: RunEvent[] = [];
-  for await (const event of events) all.push(event);
-  return all;
 }

@@ -78,7 +78,7 @@ export class AcpTurn {
     }
     const options = [...offered].map(([value, { name }]) => ({ value, label: fitText(name, NAME_MAX_CHARS) }));
     if (!offered.has("deny")) options.push({ value: "deny", label: "Deny" });
-    const title = fitText(call.title || toolName(call), TITLE_MAX_CHARS);
+    const title = fitText(call.title || toolName(call));
     const grant = await this.#execution.ask({ title, subject: subjectOf(call), options }, signal);
     const chosen = grant && offered.get(grant);
     return chosen ? { outcome: "selected", optionId: chosen.optionId } : { outcome: "cancelled" };

@@ -2,7 +2,7 @@ import { KIB, TEXT_MAX_CHARS } from "../../protocol/limits.ts";
 import type { ToolInput } from "../../protocol/run-interactions.ts";
 import { EVENT_LIMITS, textHead } from "../../protocol/run-limits.ts";
 
-export const CUT = "…[cut]";
+const CUT = "…[cut]";
 const INPUT_MAX_CHARS = 32 * KIB;
 const INPUT_MAX_DEPTH = 8;
 const KEY_MAX_CHARS = 256;

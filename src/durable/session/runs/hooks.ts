@@ -8,7 +8,7 @@ import type { Intent } from "../state.ts";
 import { isRefused } from "./admission.ts";
 import { settleAnswer } from "./answers.ts";
 import { requestCancel } from "./cancels.ts";
-import { admitted, endRun, saveRuns } from "./progress.ts";
+import { admitted, endRun, purgeAfter, saveRuns } from "./progress.ts";
 import type { RunQuery, RunUpgrade } from "./runs.ts";
 import { type RunRecord, runErased } from "./store.ts";
 
@@ -70,9 +70,13 @@ function readerLeft(core: Core, { executionId, owner }: RunQuery): void {
   if (run) requestCancel(core, run, undefined, "stream closed");
 }
 
-/** A run's events last as long as its entry on the ledger. */
+/** Erases the runs whose time is up. It follows the ledger's purge, which forgets when the next of these is due. */
 export function purgeRuns(core: Core, nowMs: number): void {
-  if (core.state.headless) eraseRuns(core, core.runs.store.endedBy(nowMs - LEDGER_RETENTION_MS));
+  const { state, runs } = core;
+  if (!state.headless) return;
+  eraseRuns(core, runs.store.endedBy(nowMs - LEDGER_RETENTION_MS));
+  const oldestEndMs = runs.store.oldestEndMs();
+  if (oldestEndMs !== undefined) purgeAfter(core, oldestEndMs);
 }
 
 export function eraseRuns({ runs }: Core, ended: readonly RunRecord[]): void {

@@ -1,4 +1,5 @@
 import type { AgentState } from "../../../protocol/interactive.ts";
+import { LEDGER_RETENTION_MS } from "../../../protocol/limits.ts";
 import type { LoggedEvent } from "../../../protocol/run-events.ts";
 import { textHead } from "../../../protocol/run-limits.ts";
 import type { RunEnd } from "../../../protocol/run-link.ts";
@@ -78,6 +79,10 @@ export function withdraw(core: Core, question: StoredQuestion, reason: string): 
   return { type: "interaction.cancel", data: { id, reason } };
 }
 
+export function purgeAfter({ state }: Core, endedAtMs: number): void {
+  state.purgeAtMs = Math.min(state.purgeAtMs ?? Number.POSITIVE_INFINITY, endedAtMs + LEDGER_RETENTION_MS);
+}
+
 /** Closes a run's log with its last events. The caller saves. */
 export function endRun(core: Core, run: RunRecord, { status, error, usage, exitCode }: RunEnd): void {
   const { store, log, questions } = core.runs;
@@ -97,5 +102,6 @@ export function endRun(core: Core, run: RunRecord, { status, error, usage, exitC
     { type: "done", data: { status, success, message: error?.message } },
   ]);
   store.update(run, { phase: "ended", end: { status, error, usage, exitCode, atMs: Date.now(), eventCount } }, answer);
+  purgeAfter(core, Date.now());
   core.log("run.ended", undefined, { executionId: run.ref.executionId, status, code: error?.code, eventCount });
 }

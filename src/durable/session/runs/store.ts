@@ -4,6 +4,7 @@ import type { Run } from "../../../protocol/interactive.ts";
 import type { Harness } from "../../../protocol/profile.ts";
 import { noSuchRun } from "../../../protocol/run-limits.ts";
 import type { RunEnd } from "../../../protocol/run-link.ts";
+import { scalar } from "../../fleet/sql.ts";
 import { migrate } from "../../schema.ts";
 
 export type Excerpt = { text: string; truncated?: true };
@@ -78,6 +79,10 @@ export class RunStore {
     return this.#select("phase = 'ended' AND endedAtMs <= ?", atMs);
   }
 
+  oldestEndMs(): number | undefined {
+    return scalar(this.#sql, "SELECT min(endedAtMs) FROM runs WHERE phase = 'ended'");
+  }
+
   exchanges(limit: number): Exchange[] {
     type Row = { record: string; prompt: string; answer: string | null };
     const rows = this.#sql.exec<Row>(`SELECT record, prompt, answer FROM runs WHERE ${LISTED}`, limit).toArray();
@@ -89,9 +94,7 @@ export class RunStore {
   }
 
   add(fields: Omit<RunRecord, "number">, prompt: Excerpt): void {
-    const { number } = this.#sql
-      .exec<{ number: number }>("SELECT ifnull(max(number), 0) + 1 AS number FROM runs")
-      .one();
+    const number = (scalar(this.#sql, "SELECT max(number) FROM runs") ?? 0) + 1;
     const run = { ...fields, number };
     const row = [
       number,
