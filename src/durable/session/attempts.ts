@@ -34,8 +34,7 @@ export async function endingOf(core: Core, attempt: number, deadlineMs: number):
   while (flight.ending === undefined) {
     const inTime = linked(core)
       ? await core.waiters.until(deadlineMs - Date.now(), interrupted)
-      : // Failing to ask for a link says nothing about the attempt, so it must not read as a refusal.
-        await awaitLink(core, deadlineMs).catch(() => false);
+      : await awaitLink(core, deadlineMs);
     if (!inTime) break;
   }
   return flight.ending;

@@ -31,10 +31,11 @@ export function noteOffline(core: Core): void {
   core.save();
 }
 
-export async function requestLink(core: Core): Promise<void> {
+function requestLink(core: Core): void {
   if (Date.now() - core.linkRequestedAtMs < LINK_REQUEST_EVERY_MS) return;
   core.linkRequestedAtMs = Date.now();
-  await core.sandbox((sandbox, sessionId) => sandbox.requestLink(sessionId));
+  // Whoever waits asks again, so a request that fails is only a delay.
+  core.sandbox((sandbox, sessionId) => sandbox.requestLink(sessionId)).catch(() => {});
 }
 
 /**
@@ -48,7 +49,7 @@ export async function awaitLink(core: Core, deadlineMs: number): Promise<boolean
   const giveUpAtMs = Math.min(deadlineMs, Date.now() + REDIAL_GRACE_MS);
   noteOffline(core);
   while (Date.now() < giveUpAtMs) {
-    await requestLink(core);
+    requestLink(core);
     if (await waiters.until(Math.min(LINK_REQUEST_EVERY_MS, giveUpAtMs - Date.now()), changed)) return true;
   }
   return false;

@@ -8,7 +8,7 @@ import { type Claim, staleError, staleness } from "../control.ts";
 import type { Core } from "../core.ts";
 import { requireLinkTo } from "../linking.ts";
 import { openPlain, trackDetachment } from "../plain.ts";
-import type { Process } from "../state.ts";
+import { type Process, pendingStart } from "../state.ts";
 import { staleRef } from "../target.ts";
 import { randomId } from "./fanout.ts";
 import { dismiss, leave } from "./leaving.ts";
@@ -51,7 +51,9 @@ export async function attach(core: Core, viewer: Viewer, frame: InitFrame): Prom
 
   core.admit(caller);
   if (viewer.record.closed) return;
-  if (process.end && !(wantsTail && core.link.incarnationId === process.incarnationId)) throw ended(process);
+  // Once another start is on its way, a catch-up would come from the new process.
+  const hasTail = core.link.incarnationId === process.incarnationId && !pendingStart(core.state);
+  if (process.end && !(wantsTail && hasTail)) throw ended(process);
   const held = process.plan.kind === "interactive" && !process.end ? claimFor(core, init, writes, taken) : undefined;
   if (process.plan.kind === "plain" && init.control) throw staleRef();
   const isWriter = process.plan.kind === "plain" ? writes : held !== undefined;

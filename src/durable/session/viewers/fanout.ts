@@ -164,6 +164,13 @@ export class Fanout {
 
   #dismiss(viewer: Seated): void {
     const { reason, ...cause } = this.#state.process?.end?.exit ?? {};
+    if (viewer.record.seat.feed.state !== "live" && reason !== "lost") {
+      viewer.send({
+        type: "error",
+        code: "PROCESS_OUTPUT_GAP",
+        message: "The process's last output could not be fetched.",
+      });
+    }
     viewer.send({ type: "exit", ...cause, reason: viewer.extended ? reason : undefined });
     this.#roster.remove(viewer, 1000, "The process ended");
     this.left(viewer, false);
