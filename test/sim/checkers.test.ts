@@ -1,0 +1,75 @@
+import { expect, it } from "vitest";
+import { CHECKERS } from "./checkers.ts";
+import { type Act, type Answer, type History, newHistory, type View } from "./history.ts";
+
+const answer = (kind: Answer["kind"], atMs = 10): Answer => ({ kind, tokenId: "token", sentAtMs: atMs, atMs });
+
+const act = (fields: Partial<Act>): Act => ({
+  kind: "prompt",
+  executionId: "a",
+  text: "[p1]",
+  generations: [1],
+  tokenId: "token",
+  sentAtMs: 0,
+  answers: [],
+  ...fields,
+});
+
+const view = (fields: Partial<View>): View => ({ executionId: "a", faults: [], mostUnackedBytes: 0, ...fields });
+
+function history(received: string, acts: Act[], rest: Partial<History> = {}): History {
+  return { ...newHistory(), processes: [{ executionId: "a", received, printedBytes: 5, ended: false }], acts, ...rest };
+}
+
+const claim = (generation: number): Act =>
+  act({ kind: "claim", text: undefined, generations: [generation], answers: [answer("happened")] });
+const second = act({ text: "[p2]", generations: [2] });
+const revokedAtMs = new Map([["token", 5]]);
+const { rest } = newHistory();
+
+const BAD: [keyof typeof CHECKERS, string, History][] = [
+  ["oneWriter", "an old holder's write after the new one's", history("[p2]\r[p1]\r", [act({}), second])],
+  ["oneWriter", "a write sent after a newer claim", history("[p1]\r", [claim(2), act({ sentAtMs: 11 })])],
+  ["oneWriter", "interleaved bytes", history("[p[p2]\r1]", [act({}), second])],
+  ["atMostOnce", "a prompt delivered twice", history("[p1]\r[p1]\r", [act({})])],
+  ["atMostOnce", "a generation granted twice", history("", [claim(2), claim(2)])],
+  [
+    "atMostOnce",
+    "a second launch",
+    { ...newHistory(), processes: [...history("", []).processes, ...history("", []).processes] },
+  ],
+  ["honestAnswers", "an accepted prompt with no Enter", history("[p1]", [act({ answers: [answer("happened")] })])],
+  ["honestAnswers", "a refused prompt that was typed", history("[p1]\r", [act({ answers: [answer("refused")] })])],
+  [
+    "honestAnswers",
+    "a stop that left the process",
+    history("", [act({ kind: "stop", answers: [answer("happened")] })]),
+  ],
+  ["exactTarget", "a prompt for another process", history("[p1]\r", [act({ executionId: "b" })])],
+  ["noSilentGaps", "a viewer left short", history("", [], { views: [view({ finalOffset: 4 })] })],
+  ["noSilentGaps", "wrong output", history("", [], { views: [view({ faults: ["wrong"] })] })],
+  [
+    "leastAuthority",
+    "an answer to a revoked token",
+    history("[p1]\r", [act({ answers: [answer("happened")] })], { revokedAtMs }),
+  ],
+  [
+    "leastAuthority",
+    "a key from a revoked token",
+    history("[p1]", [act({ kind: "key", sentAtMs: 6 })], { revokedAtMs }),
+  ],
+  [
+    "leastAuthority",
+    "output to a revoked token",
+    history("", [], { revokedAtMs, views: [view({ lastOutput: { atMs: 9000, tokenId: "token" } })] }),
+  ],
+  ["bounded", "a viewer sent too much", history("", [], { views: [view({ mostUnackedBytes: 5e6 })] })],
+  ["bounded", "a call that never ends", history("", [], { rest: { ...rest, unsettled: 1 } })],
+  ["freeWhenIdle", "a write at rest", history("", [], { rest: { ...rest, commits: 1 } })],
+  ["freeWhenIdle", "a timer at rest", history("", [], { rest: { ...rest, awake: true } })],
+];
+
+it.each(BAD)("%s, and no other checker, notices %s", (name, _, bad) => {
+  const objecting = Object.entries(CHECKERS).filter(([, check]) => check(bad).length > 0);
+  expect(objecting.map(([checker]) => checker)).toEqual([name]);
+});

@@ -1,0 +1,130 @@
+import { OUTPUT_FRAME_MAX_BYTES, WINDOW_MAX_BYTES } from "../../src/protocol/limits.ts";
+import type { Act, History, ProcessRecord } from "./history.ts";
+
+/** Gives the ways in which a history breaks one guarantee. */
+export type Checker = (history: History) => string[];
+
+const UNACKED_MAX_BYTES = 2 * (WINDOW_MAX_BYTES + OUTPUT_FRAME_MAX_BYTES);
+// The runtime may send output just before it confirms a revocation, and the network may take this long over it.
+const IN_FLIGHT_MAX_MS = 3100;
+
+const describe = ({ kind, text, executionId }: Act): string => `${kind} ${text ?? ""} for ${executionId}`;
+const happened = (act: Act): boolean => act.answers.some(({ kind }) => kind === "happened");
+
+/** Each act whose text reached a process whole, in the order that it did. */
+function deliveries({ processes, acts }: History): { act: Act; process: ProcessRecord }[] {
+  const byText = new Map(acts.map((act) => [act.text, act]));
+  return processes.flatMap((process) =>
+    [...process.received.matchAll(/\[\w+\]/g)].map(([text]) => ({ act: byText.get(text) as Act, process })),
+  );
+}
+
+const grants = ({ acts }: History): Act[] => acts.filter((act) => act.kind === "claim" && happened(act));
+
+const oneWriter: Checker = (history) => {
+  const faults: string[] = [];
+  let newest = 0;
+  for (const { act } of deliveries(history)) {
+    const generation = act.generations[0] as number;
+    if (generation < newest)
+      faults.push(`${describe(act)} of generation ${generation} came after generation ${newest}`);
+    newest = Math.max(newest, generation);
+    const toldAtMs = (claim: Act): number => claim.answers.find(({ kind }) => kind === "happened")?.atMs as number;
+    if (
+      grants(history).some((claim) => (claim.generations[0] as number) > generation && toldAtMs(claim) < act.sentAtMs)
+    ) {
+      faults.push(`${describe(act)} was sent after a newer claim was acknowledged`);
+    }
+  }
+  for (const { received } of history.processes) {
+    // A fence may cut a keystroke's text short, but the rest of it must never follow another's.
+    if (!/^(\[\w+\]\r?|\[\w*(?=\[|$))*$/.test(received))
+      faults.push(`writes were interleaved in ${JSON.stringify(received)}`);
+  }
+  return faults;
+};
+
+function repeated<Value>(values: Value[]): Value[] {
+  return values.filter((value, index) => values.indexOf(value) !== index);
+}
+
+const atMostOnce: Checker = (history) => [
+  ...repeated(deliveries(history).map(({ act }) => act)).map((act) => `${describe(act)} was delivered twice`),
+  ...repeated(history.processes.map(({ executionId }) => executionId)).map((id) => `${id} was launched twice`),
+  ...repeated(grants(history).map(({ generations }) => generations[0])).map(
+    (number) => `generation ${number} was granted twice`,
+  ),
+  ...grants(history).flatMap(({ generations }) =>
+    new Set(generations).size > 1 ? `one claim got generations ${generations}` : [],
+  ),
+];
+
+const honestAnswers: Checker = ({ acts, processes }) =>
+  acts.flatMap((act) => {
+    const process = processes.find(({ executionId }) => executionId === act.executionId);
+    const typed = (text: string): boolean => processes.some(({ received }) => received.includes(text));
+    const refused = act.answers.length > 0 && act.answers.every(({ kind }) => kind === "refused");
+    const effect = {
+      start: !!process,
+      stop: !!process?.ended,
+      prompt: typed(`${act.text}\r`),
+      send: typed(`${act.text}\r`),
+    };
+    if (act.kind === "claim" || act.kind === "key") return [];
+    if (happened(act) && !effect[act.kind]) return `${describe(act)} was acknowledged, but did not happen`;
+    const began = act.kind === "start" ? !!process : act.kind !== "stop" && typed(act.text as string);
+    return refused && began ? `${describe(act)} was refused, but happened` : [];
+  });
+
+const exactTarget: Checker = (history) =>
+  deliveries(history).flatMap(({ act, process }) =>
+    act.executionId === process.executionId ? [] : `${describe(act)} reached ${process.executionId}`,
+  );
+
+const noSilentGaps: Checker = ({ views, processes }) =>
+  views.flatMap(({ executionId, faults, finalOffset }) => {
+    const printed = processes.find((process) => process.executionId === executionId)?.printedBytes;
+    const short = finalOffset !== undefined && finalOffset !== printed;
+    return short ? [...faults, `a viewer of ${executionId} was left at ${finalOffset} of ${printed}`] : faults;
+  });
+
+const leastAuthority: Checker = (history) => {
+  const late = (tokenId: string, atMs: number): boolean =>
+    atMs > (history.revokedAtMs.get(tokenId) ?? Number.POSITIVE_INFINITY);
+  const served = history.acts.filter(({ answers }) =>
+    answers.some(({ kind, tokenId, sentAtMs }) => kind === "happened" && late(tokenId, sentAtMs)),
+  );
+  const typed = deliveries(history).flatMap(({ act }) =>
+    act.kind === "key" && late(act.tokenId, act.sentAtMs) ? act : [],
+  );
+  const shown = history.views.filter(
+    ({ lastOutput }) => lastOutput && late(lastOutput.tokenId, lastOutput.atMs - IN_FLIGHT_MAX_MS),
+  );
+  return [
+    ...[...served, ...typed].map((act) => `${describe(act)} was served on a revoked token`),
+    ...shown.map(({ executionId }) => `a viewer of ${executionId} got output on a revoked token`),
+  ];
+};
+
+const bounded: Checker = ({ views, rest }) => [
+  ...views.flatMap(({ mostUnackedBytes }) =>
+    mostUnackedBytes > UNACKED_MAX_BYTES ? `a viewer was sent ${mostUnackedBytes} bytes ahead` : [],
+  ),
+  ...(rest.unsettled > 0 ? [`${rest.unsettled} operations or calls were never settled`] : []),
+];
+
+const freeWhenIdle: Checker = ({ rest: { handlerRuns, commits, awake } }) =>
+  handlerRuns > 0 || commits > 0 || awake
+    ? [`at rest it ran ${handlerRuns} handlers and wrote ${commits} times; awake: ${awake}`]
+    : [];
+
+export const CHECKERS = {
+  oneWriter,
+  atMostOnce,
+  honestAnswers,
+  exactTarget,
+  noSilentGaps,
+  leastAuthority,
+  bounded,
+  freeWhenIdle,
+};

@@ -1,0 +1,125 @@
+import { vi } from "vitest";
+
+/** Something that runs code: an instance of the object, a boot of the sidecar, or the world outside both. */
+export type Actor = { alive: boolean; timers: number; turnEnded?(): void };
+
+type Task = { atMs: number; order: number; actor: Actor; run: (() => void) | undefined };
+
+const realImmediate = setImmediate;
+const EPOCH_MS = Date.UTC(2030, 0, 1);
+
+/** Virtual time and seeded chance. One task runs at a time, with all its microtasks, so a seed gives one history. */
+export class Clock {
+  readonly outside: Actor = { alive: true, timers: 0 };
+  nowMs = 0;
+  /** How far the gateway's wall clock has been made to jump. Timers do not jump. */
+  skewMs = 0;
+  #current = this.outside;
+  #order = 0;
+  #state: number;
+  /** Latest first. */
+  readonly #tasks: Task[] = [];
+
+  constructor(seed: number) {
+    this.#state = seed;
+  }
+
+  get wallMs(): number {
+    return EPOCH_MS + Math.floor(this.nowMs) + this.skewMs;
+  }
+
+  random(): number {
+    this.#state = (Math.imul(this.#state, 1_664_525) + 1_013_904_223) | 0;
+    return (Math.imul(this.#state ^ (this.#state >>> 15), 0x2c1b3c6d) >>> 0) / 2 ** 32;
+  }
+
+  chance(probability: number): boolean {
+    return this.random() < probability;
+  }
+
+  after(delayMs: number, run: () => void, actor: Actor = this.outside): Task {
+    const task = { atMs: this.nowMs + delayMs, order: this.#order++, actor, run };
+    let index = this.#tasks.length;
+    while (index > 0 && (this.#tasks[index - 1] as Task).atMs <= task.atMs) index--;
+    this.#tasks.splice(index, 0, task);
+    return task;
+  }
+
+  async advance(durationMs: number): Promise<void> {
+    const untilMs = this.nowMs + durationMs;
+    while ((this.#tasks.at(-1)?.atMs ?? Number.POSITIVE_INFINITY) <= untilMs) {
+      const { atMs, actor, run } = this.#tasks.pop() as Task;
+      if (!run || !actor.alive) continue;
+      this.nowMs = atMs;
+      this.#current = actor;
+      run();
+      await new Promise(realImmediate);
+      this.#current = this.outside;
+      actor.turnEnded?.();
+    }
+    this.nowMs = untilMs;
+  }
+
+  /** Puts this clock behind the runtime's timers, time and chance, until disposed. */
+  install(): Disposable {
+    const timer =
+      (repeats: boolean) =>
+      (run: (...args: unknown[]) => void, delayMs = 0, ...args: unknown[]): Timer =>
+        new Timer(this, this.#current, () => run(...args), Math.max(0, delayMs), repeats);
+    const clear = (handle: unknown): void => (handle instanceof Timer ? handle.clear() : undefined);
+    const immediate = (run: () => void): Timer => timer(false)(run);
+    const timers = { setTimeout: timer(false), setInterval: timer(true), setImmediate: immediate };
+    for (const [name, set] of Object.entries(timers)) {
+      vi.stubGlobal(name, set);
+      vi.stubGlobal(name.replace("set", "clear"), clear);
+    }
+    const real = { date: Date.now, performance: performance.now, random: Math.random };
+    Date.now = () => this.wallMs;
+    performance.now = () => this.nowMs;
+    Math.random = () => this.random();
+    return {
+      [Symbol.dispose](): void {
+        vi.unstubAllGlobals();
+        Date.now = real.date;
+        performance.now = real.performance;
+        Math.random = real.random;
+      },
+    };
+  }
+}
+
+/** As much of Node's `Timeout` as the sidecar uses. */
+class Timer {
+  readonly #schedule: () => Task;
+  readonly #actor: Actor;
+  #task: Task | undefined;
+
+  constructor(clock: Clock, actor: Actor, run: () => void, delayMs: number, repeats: boolean) {
+    const fire = (): void => {
+      if (repeats) this.refresh();
+      else this.clear();
+      run();
+    };
+    this.#actor = actor;
+    this.#schedule = () => clock.after(delayMs, fire, actor);
+    this.refresh();
+  }
+
+  refresh(): this {
+    this.clear();
+    this.#task = this.#schedule();
+    this.#actor.timers++;
+    return this;
+  }
+
+  clear(): void {
+    if (!this.#task) return;
+    this.#task.run = undefined;
+    this.#task = undefined;
+    this.#actor.timers--;
+  }
+
+  unref(): this {
+    return this;
+  }
+}
