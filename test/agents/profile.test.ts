@@ -68,7 +68,7 @@ describe.each(AGENTS)("a profile for %s", (harness) => {
     mkdirSync(dirname(path), { recursive: true });
     writeFileSync(path, content);
     // Claude Code takes the namespace's user for root.
-    await sandbox.http.json("PUT", "/env", { json: { sessionId: "free", env: { IS_SANDBOX: "1" } } });
+    await sandbox.admin.setEnv({ IS_SANDBOX: "1" }, { sessionId: "free" });
     const permissions = { "*": "allow" };
     const session = await sandbox.start({ sessionId: "free", profile: { ...profileFor(harness), permissions } });
     await using witness = await watch(session);

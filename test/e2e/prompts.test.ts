@@ -230,6 +230,13 @@ describe("a shell", () => {
     await expect.poll(contentOf(file)).toBe("alone");
   });
 
+  it("stops being blocked as soon as its question is answered", async () => {
+    await using session = await shell("read -s -p 'Go on? [y/N] '; sleep 1");
+    await session.waitFor(["blocked"]);
+    await session.send({ text: "y", submit: true, quietMs: 0 });
+    expect(await session.waitFor()).toEqual({ state: "idle" });
+  });
+
   it("keeps its first prompt until a question from its start-up files is answered", async () => {
     const file = scratchFile();
     const startup = join(stack.sidecar.home, ".bash_profile");

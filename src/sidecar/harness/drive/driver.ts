@@ -66,7 +66,10 @@ export class TerminalDriver implements Driver {
   }
 
   sawInput(bytes: Uint8Array): void {
-    if (!this.#writing) this.#observer.sawInput(bytes);
+    if (this.#writing) return;
+    const submitted = this.#observer.sawInput(bytes);
+    if (submitted) this.#watch.submitted(this.#isAgent ? AGENT_REACTS_MS : 0);
+    this.#watch.keyed();
   }
 
   dispose(): void {

@@ -76,7 +76,8 @@ export class Observer {
     this.#wake?.();
   }
 
-  sawInput(bytes: Uint8Array): void {
+  /** Returns whether the keys submitted a line. */
+  sawInput(bytes: Uint8Array): boolean {
     const wasEmpty = this.draft.isEmpty;
     const submitted = this.draft.type(this.#decoder.decode(bytes, { stream: true }));
     if (!this.draft.isEmpty && (wasEmpty || submitted)) {
@@ -86,6 +87,7 @@ export class Observer {
     this.#movedOnSinceKey = false;
     this.#keyAtMs = performance.now();
     if (submitted) this.entered(false);
+    return submitted;
   }
 
   entered(pasteWasOn: boolean): void {

@@ -1,5 +1,5 @@
 import type { AgentState } from "../../../protocol/interactive.ts";
-import type { Observer, Sight } from "./observer.ts";
+import { KEY_ECHO_MAX_MS, type Observer, type Sight } from "./observer.ts";
 
 const LOOK_EVERY_MS = 100;
 const LOOK_IN_FLOOD_MS = 1000;
@@ -15,6 +15,7 @@ export class StateWatch {
   #lastSeen: AgentState["state"] = "unknown";
   #workingUntilMs = 0;
   #lookedAtMs = 0;
+  #keyAtMs = Number.NEGATIVE_INFINITY;
   #disposed = false;
 
   constructor(observer: Observer, onState: (state: AgentState) => void, onSight: (sight: Sight) => void) {
@@ -27,6 +28,15 @@ export class StateWatch {
   submitted(holdMs: number): void {
     this.#workingUntilMs = performance.now() + holdMs;
     this.#report({ state: "working" });
+    this.poke();
+  }
+
+  /** A key may have answered the question, so whoever waits next must not get that one. */
+  keyed(): void {
+    this.#keyAtMs = performance.now();
+    if (this.#reported.state !== "blocked") return;
+    this.#lastSeen = "unknown";
+    this.#report({ state: "unknown" });
     this.poke();
   }
 
@@ -53,8 +63,10 @@ export class StateWatch {
     const sight = this.#observer.look();
     const seen = this.#observer.stateOf(sight);
     const midFrame = sight.view.modes.synchronizedOutput && sight.quietMs < LOOK_EVERY_MS;
-    if (sight.catchingUp || midFrame) this.poke();
-    if (midFrame) return;
+    const owesReply = this.#observer.outputAtMs < this.#keyAtMs && now - this.#keyAtMs < KEY_ECHO_MAX_MS;
+    const isStale = midFrame || (seen.state === "blocked" && owesReply);
+    if (sight.catchingUp || isStale) this.poke();
+    if (isStale) return;
     if (seen.state === "working" || seen.state === "blocked") this.#workingUntilMs = 0;
     // One frame without a spinner, between two steps of a turn, is not the end of it.
     const confirmed = seen.state === "working" || seen.state === this.#lastSeen || sight.reader === "shell";
