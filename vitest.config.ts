@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import { cloudflareTest } from "@cloudflare/vitest-plugin";
 import { defineConfig } from "vitest/config";
 
@@ -28,6 +29,16 @@ export default defineConfig({
           }),
         ],
         test: { name: "workers", include: ["test/workers/**/*.test.ts"], globalSetup: "test/support/build-console.ts" },
+      },
+      {
+        extends: true,
+        resolve: {
+          alias: {
+            "cloudflare:workers": resolve("test/sim/cloudflare-workers.ts"),
+            ws: resolve("test/sim/simulated-ws.ts"),
+          },
+        },
+        test: { name: "sim", include: ["test/sim/*.test.ts"] },
       },
       ...["e2e", "browser", "agents", "install"].map((name) => ({
         extends: true as const,
