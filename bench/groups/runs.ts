@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { runBody, startRunStack } from "../../test/support/runs.ts";
+import { runBody } from "../../test/support/run-wire.ts";
+import { startRunStack } from "../../test/support/runs.ts";
 import { startFloor } from "../floor/start.ts";
 import type { Row } from "../report.ts";
 import { median, race, repeat, residentMb } from "../sampling.ts";
