@@ -117,7 +117,17 @@ async function exec(words: string[], flags: ExecFlags): Promise<void> {
     });
   };
   for (const signal of signals) process.on(signal, relay);
-  await follow(child, flags);
+  // When a reader such as `head` has seen enough, a local command would die of SIGPIPE. This one must not run on unseen.
+  let stopping: Promise<void> | undefined;
+  process.stdout.removeAllListeners("error").on("error", (error: NodeJS.ErrnoException) => {
+    const leave = (): never => process.exit(error.code === "EPIPE" ? 0 : EXIT.failed);
+    stopping ??= child.kill("SIGTERM", { tree: true }).finally(leave);
+  });
+  try {
+    await follow(child, flags);
+  } finally {
+    await stopping;
+  }
 }
 
 async function follow(child: Process, flags: SandboxFlags): Promise<void> {

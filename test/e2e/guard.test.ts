@@ -1,8 +1,9 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { spawn } from "@lydell/node-pty";
 import { afterAll, beforeAll, expect, it } from "vitest";
 import { approvalIdOf, Baton, type Sandbox, type Terminal } from "../../src/client/index.ts";
-import { baton, cleanEnv, type Stack, startStack } from "../support/stack.ts";
+import { baton, CLI, cleanEnv, type Stack, SYSTEM_NODE, startStack } from "../support/stack.ts";
 
 // Every input here would be harmless if the guard let it through.
 
@@ -135,6 +136,33 @@ it("guards commands, which the CLI lists and approves", async () => {
   await processes.exec("touch commanded");
   expect(existsSync(at("commanded"))).toBe(true);
   await refusedFor(processes.exec("touch commanded"));
+});
+
+it("shows a person the whole input before it asks, and approves only on a yes", async () => {
+  const shell = await guardedShell();
+  const id = await refusedFor(shell.send({ text: `touch ${"long-".repeat(30)}tail` }));
+  await expect.poll(() => sandbox.approvals.list()).toContainEqual(expect.objectContaining({ id }));
+  const env = {
+    ...cleanEnv(stack.sidecar.home),
+    BATON_GATEWAY: stack.gateway.url,
+    BATON_API_KEY: stack.gateway.apiKey,
+    BATON_SANDBOX: sandbox.id,
+  };
+  for (const [answer, state] of [
+    ["\r", "pending"],
+    ["y\r", "approved"],
+  ] as const) {
+    const person = spawn(SYSTEM_NODE, [CLI, "approve", id], { env });
+    let screen = "";
+    person.onData((text) => {
+      screen += text;
+    });
+    const exited = new Promise((resolve) => person.onExit(resolve));
+    await expect.poll(() => screen).toMatch(/long-tail.*Approve\?/s);
+    person.write(answer);
+    await exited;
+    expect(await sandbox.approvals.list({ sessionId: shell.id })).toMatchObject([{ state }]);
+  }
 });
 
 it("leaves a guarded token no other way to write, and no way to approve", async () => {

@@ -201,6 +201,14 @@ describe("baton exec", () => {
     expect((await exec("--timeout", "1", "sleep", "600").finished()).code).toBe(124);
   });
 
+  it("stops the command when its reader has seen enough", async () => {
+    await using program = exec("echo $$ > piped; while echo more; do sleep .02; done");
+    await program.printed(/more/);
+    program.child.stdout.destroy();
+    expect((await program.exited).code).toBe(0);
+    await expect.poll(async () => alive(await pidIn("piped"))).toBe(false);
+  });
+
   it("passes on an interrupt", async () => {
     await using program = exec("echo ready; exec sleep 600");
     await program.printed(/ready/);
