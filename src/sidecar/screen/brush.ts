@@ -22,8 +22,8 @@ export class Brush {
   #link = "";
 
   constructor(core: Core) {
-    canvas ??= Buffer.allocUnsafeSlow(CATCH_UP_MAX_BYTES);
-    this.bytes = canvas;
+    this.bytes = canvas ?? Buffer.allocUnsafeSlow(CATCH_UP_MAX_BYTES);
+    canvas = this.bytes;
     this.#core = core;
   }
 
