@@ -34,7 +34,9 @@ export function registerApprovals(program: Command): void {
 
   sandboxCommand(program, "deny <id>")
     .description("refuse a guarded input")
-    .action(async (id: string, flags: SandboxFlags) => print(flags, await (await connectSandbox(flags)).approvals.deny(id), () => "Denied."));
+    .action(async (id: string, flags: SandboxFlags) =>
+      print(flags, await (await connectSandbox(flags)).approvals.deny(id), () => "Denied."),
+    );
 }
 
 function describe({ id, state, sessionId, subject, mode, key, reason, input }: Approval): string {

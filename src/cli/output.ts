@@ -1,14 +1,11 @@
+import { plain } from "../client/plain-text.ts";
+
+export { plain };
+
 export type Cell = string | number | boolean | undefined;
 
 /** A heading for each column, and how a row fills it. */
 export type Columns<Row> = Record<string, (row: Row) => Cell>;
-
-/** Makes text from a sandbox or another user safe to show: no escape sequence, line break or reordering mark. */
-export const plain = (text: string): string =>
-  text.replace(
-    /[\p{Cc}\p{Bidi_Control}]/gu,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
 
 const cell = (value: Cell): string => (value === undefined || value === "" ? "-" : plain(String(value)));
 

@@ -1,25 +1,16 @@
 "use client";
 
 import type { ITerminalOptions } from "@xterm/xterm";
-import { type CSSProperties, type ReactElement, type ReactNode, useEffect, useRef, useState } from "react";
-import { BatonError } from "../protocol/error-table.ts";
+import { type CSSProperties, type ReactElement, type ReactNode, useEffect, useMemo, useRef } from "react";
 import { Baton } from "./baton.ts";
 import type { TerminalConnection } from "./connection/connection.ts";
-import { describeLostInput, describeStatus } from "./connection/describe.ts";
+import { describeStatus } from "./connection/describe.ts";
 import type { AttachOptions } from "./connection/options.ts";
 import type { ConnectionStatus } from "./connection/status.ts";
 import type { TokenProvider } from "./credential.ts";
-import type { BatonAddon } from "./xterm.ts";
+import { type TerminalControls, useTerminal } from "./use-terminal.ts";
 
-/** What a status bar shows and can do. An action is present only while it makes sense. */
-export type TerminalControls = {
-  status: ConnectionStatus;
-  /** A refusal or a loss of input, until the state next changes. */
-  notice?: string;
-  take?: () => void;
-  release?: () => void;
-  restart?: () => void;
-};
+export { type TerminalControls, type TerminalView, type UseTerminalOptions, useTerminal } from "./use-terminal.ts";
 
 export type BatonTerminalProps = Pick<AttachOptions, "command" | "cwd" | "env" | "observe" | "holderId"> & {
   url: string;
@@ -37,80 +28,21 @@ export type BatonTerminalProps = Pick<AttachOptions, "command" | "cwd" | "env" |
   style?: CSSProperties;
 };
 
-type View = Pick<TerminalControls, "status" | "notice">;
-
-const CONNECTING: View = { status: { state: "connecting" } };
-
 /** A live terminal that fills its box. Import `@xterm/xterm/css/xterm.css` once beside it. */
 export function BatonTerminal(props: BatonTerminalProps): ReactElement {
-  const { url, sandboxId, sessionId, observe, renderStatus = statusBar, className, style } = props;
-  const container = useRef<HTMLDivElement>(null);
-  const addon = useRef<BatonAddon>(undefined);
-  const latest = useRef(props);
-  const [view, setView] = useState(CONNECTING);
-  const notify = (notice: string): void => setView((old) => ({ ...old, notice }));
+  const { url, sandboxId, sessionId, token, renderStatus = statusBar, className, style, ...options } = props;
+  const latestToken = useRef(token);
   useEffect(() => {
-    latest.current = props;
+    latestToken.current = token;
   });
-
-  useEffect(() => {
-    let unmounted = false;
-    let dispose: (() => void) | undefined;
-    const show = (status: ConnectionStatus): void => {
-      if (unmounted) return;
-      setView((old) => ({ status, notice: old.status.state === status.state ? old.notice : undefined }));
-      latest.current.onStatus?.(status);
-    };
-    const tell = (notice: string): void => void (unmounted || setView((old) => ({ ...old, notice })));
-    const onConnection = (connection: TerminalConnection): void => {
-      show(connection.status);
-      connection.on("status", show);
-      // After the change of state that caused it, which would clear it.
-      connection.on("inputLost", (lost) => queueMicrotask(() => tell(describeLostInput(lost))));
-      connection.on("error", ({ message }) => tell(message));
-      latest.current.onConnection?.(connection);
-    };
-    const mount = async (): Promise<void> => {
-      // xterm.js cannot be loaded on a server. The wait also lets StrictMode's trial mount end before it dials.
-      const [{ Terminal: Xterm }, { BatonAddon }] = await Promise.all([import("@xterm/xterm"), import("./xterm.ts")]);
-      if (unmounted || !container.current) return;
-      const { command, cwd, env, holderId, xtermOptions } = latest.current;
-      const terminal = new Baton({ url, token: () => latest.current.token() }).sandbox(sandboxId).terminal(sessionId);
-      const xterm = new Xterm(xtermOptions);
-      dispose = () => xterm.dispose();
-      xterm.open(container.current);
-      addon.current = new BatonAddon(terminal, { command, cwd, env, observe, holderId, onConnection });
-      xterm.loadAddon(addon.current);
-    };
-    setView(CONNECTING);
-    mount().catch((error: Error) =>
-      show({
-        state: "failed",
-        error: error instanceof BatonError ? error : new BatonError("INIT_FAILED", error.message),
-      }),
-    );
-    return () => {
-      unmounted = true;
-      dispose?.();
-    };
-  }, [url, sandboxId, sessionId, observe]);
-
-  const { state, kind, role } = view.status;
-  const controls: TerminalControls = { ...view };
-  const focus = (): void => container.current?.querySelector("textarea")?.focus();
-  if (kind === "interactive" && state === "live") controls.release = () => addon.current?.connection.release();
-  if (kind === "interactive" && !observe && (state === "observing" || state === "displaced")) {
-    controls.take = () => void addon.current?.connection.take().then(focus, ({ message }: Error) => notify(message));
-  }
-  if (kind === "plain" && role === "writer" && state === "exited") {
-    controls.restart = () => {
-      addon.current?.restart();
-      focus();
-    };
-  }
+  const terminal = useMemo(
+    () => new Baton({ url, token: () => latestToken.current() }).sandbox(sandboxId).terminal(sessionId),
+    [url, sandboxId, sessionId],
+  );
+  const { container, ...controls } = useTerminal(terminal, options);
   const background = props.xtermOptions?.theme?.background ?? "#000";
   return (
-    <div className={className} data-state={state} style={{ ...FRAME, background, ...style }}>
+    <div className={className} data-state={controls.status.state} style={{ ...FRAME, background, ...style }}>
       <div ref={container} style={SCREEN} />
       {renderStatus(controls)}
     </div>

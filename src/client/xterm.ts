@@ -59,7 +59,13 @@ export class BatonAddon implements ITerminalAddon {
   restart(): void {
     if (!this.#xterm) return;
     this.connection.close();
-    this.#connect(this.#xterm, { ...this.#options, incarnationId: undefined, control: undefined, take: false });
+    this.#connect(this.#xterm, {
+      ...this.#options,
+      incarnationId: undefined,
+      control: undefined,
+      take: false,
+      observe: false,
+    });
   }
 
   dispose(): void {
@@ -77,7 +83,7 @@ export class BatonAddon implements ITerminalAddon {
     connection.on("size", ({ cols, rows }) => xterm.write("", () => this.#xterm?.resize(cols, rows)));
     connection.on("status", ({ state, role }) => {
       if (!this.#xterm) return;
-      xterm.options.disableStdin = role === "observer" || isFinal(state);
+      xterm.options.disableStdin = (role === "observer" && !connection.isTaking) || isFinal(state);
       if (isFinal(state)) xterm.write(MOUSE_OFF);
     });
     options.onConnection?.(connection);

@@ -1,10 +1,15 @@
+import { randomId } from "../client/ids.ts";
+import type { Baton } from "../client/index.ts";
+
 /** Where the console is. It lives in the fragment, so a reload comes back to it. */
-export type Address = { sandbox?: string; session?: string; shared?: string };
+export type Address = { view?: string; sandbox?: string; session?: string };
 
-export const hrefOf = (address: Address): string => `#${new URLSearchParams(address)}`;
+export type SessionTarget = { baton: Baton; sandboxId: string; sessionId: string };
 
-/** Changes the address without navigating, and without leaving the old one in the history. */
-export const replaceAddress = (address: Address): void => history.replaceState(null, "", hrefOf(address));
+export const hrefOf = (address: Address): string =>
+  `#${new URLSearchParams(Object.entries(address).filter(([, value]) => value !== undefined))}`;
+
+export const goTo = (address: Address): void => location.assign(hrefOf(address));
 
 /** What a tab remembers across reloads, and forgets when it is closed. */
 export const remembered = {
@@ -18,9 +23,14 @@ export const remembered = {
 /** Reads the address, and moves a key or a share link's grant out of the address bar. */
 export function readAddress(): Address {
   const { key, grant, ...rest } = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-  const address: Address = grant ? { shared: "1" } : rest;
+  const address: Address = grant ? { view: "shared" } : rest;
   if (key) remembered.set("key", key);
   if (grant) remembered.set("grant", grant);
-  if (key || grant) replaceAddress(address);
+  // A sandbox alone means a new shell, which is named now so that a reload rejoins it.
+  if (address.sandbox && !address.view) address.session ||= shortId("shell");
+  history.replaceState(null, "", hrefOf(address));
   return address;
 }
+
+/** Short enough for a person to read and type. */
+export const shortId = (prefix: string): string => randomId(prefix).slice(0, prefix.length + 9);

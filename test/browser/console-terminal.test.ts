@@ -1,6 +1,7 @@
-import type { Browser, Page } from "playwright-core";
+import type { Browser } from "playwright-core";
 import { afterAll, beforeAll, expect, it } from "vitest";
-import { faultsOf, launchBrowser, terminalText } from "../support/browser.ts";
+import { consoleLink, faultsOf, launchBrowser, PHONE, press, says, shows, terminalText } from "../support/browser.ts";
+import { fakeTui } from "../support/fake-tui.ts";
 import { type Stack, startStack } from "../support/stack.ts";
 import { sandboxOf } from "../support/viewer.ts";
 
@@ -12,10 +13,7 @@ beforeAll(async () => {
 afterAll(() => Promise.all([browser.close(), stack[Symbol.asyncDispose]()]));
 
 const linkTo = (more: Record<string, string> = {}): string =>
-  `${stack.gateway.url}/#${new URLSearchParams({ key: stack.gateway.apiKey, sandbox: stack.sidecar.sandboxId, ...more })}`;
-
-const shows = (page: Page, text: string): Promise<void> => expect.poll(() => terminalText(page)).toContain(text);
-const says = (page: Page, text: string): Promise<void> => page.getByRole("status").getByText(text).waitFor();
+  consoleLink(stack.gateway, { sandbox: stack.sidecar.sandboxId, ...more });
 
 it("opens baton up's link into a live shell, which a reload rejoins and a button restarts", async () => {
   await using page = await browser.newPage();
@@ -90,8 +88,45 @@ it("opens a hand-over link, keeps control across a reload, and is cut off by tak
 it("asks again for a key that is refused", async () => {
   await using page = await browser.newPage();
   await page.goto(linkTo({ key: "wrong" }));
-  await page.getByRole("alert").waitFor();
+  await page.getByText("refused this key").waitFor();
   await page.getByLabel("API key").fill(stack.gateway.apiKey);
   await page.keyboard.press("Enter");
   await says(page, "Live");
+});
+
+it("sends a word once, as a phone's keyboard corrected it, and has the keys that the phone lacks", async () => {
+  const tui = fakeTui(stack.sidecar.home);
+  await using session = await sandboxOf(stack).start({ harness: "cli-base", initialPrompt: tui.command });
+  await expect.poll(() => tui.entries("ready")).toHaveLength(1);
+  await using page = await browser.newPage(PHONE);
+  await page.goto((await session.handOver()).url);
+  await press(page, "Take control");
+  await says(page, "You have control");
+
+  await page.getByLabel("Prompt").tap();
+  const keyboard = await page.context().newCDPSession(page);
+  for (const text of ["t", "te", "teh"]) {
+    await keyboard.send("Input.imeSetComposition", { text, selectionStart: text.length, selectionEnd: text.length });
+  }
+  expect(await page.getByLabel("Prompt").inputValue()).toBe("teh");
+  await keyboard.send("Input.insertText", { text: "the" });
+  await page.getByRole("button", { name: "Send" }).tap();
+  await expect.poll(tui.submissions).toEqual(["the"]);
+  await expect.poll(() => page.getByLabel("Prompt").inputValue()).toBe("");
+
+  for (const name of ["Tab", "Up", "Esc", "Ctrl", "Ctrl-R"])
+    await page.getByRole("button", { name, exact: true }).tap();
+  await expect.poll(tui.received).toBe("\x1b[200~the\x1b[201~\r\t\x1b[A\x1b\x12");
+});
+
+it("can be left and stopped with the keyboard alone", async () => {
+  await using page = await browser.newPage();
+  await page.goto(linkTo({ session: "keyboard" }));
+  await shows(page, "$");
+  await page.keyboard.press("Control+Shift+Period");
+  // Past the viewers to the menu, and down to its last item.
+  for (const key of ["Tab", "Tab", "Enter", "Tab", "Tab", "Tab", "Tab", "Enter"]) await page.keyboard.press(key);
+  await page.getByRole("dialog", { name: "Stop keyboard?" }).waitFor();
+  await page.keyboard.press("Enter");
+  await says(page, "was stopped");
 });

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { type Browser, chromium, type Page } from "playwright-core";
+import { type Browser, type BrowserContextOptions, chromium, type Page } from "playwright-core";
 
 const NO_OUTSIDE_TRAFFIC = [
   "--disable-background-networking",
@@ -19,6 +19,26 @@ export function launchBrowser(): Promise<Browser> {
   const executablePath = process.env.BATON_CHROMIUM ?? found;
   if (!executablePath) throw new Error("No Chromium is on PATH. Install one, or name it in BATON_CHROMIUM.");
   return chromium.launch({ executablePath, args: NO_OUTSIDE_TRAFFIC });
+}
+
+export const DESKTOP: BrowserContextOptions = { viewport: { width: 1200, height: 720 } };
+export const PHONE: BrowserContextOptions = { viewport: { width: 390, height: 720 }, isMobile: true, hasTouch: true };
+
+/** A link into the console with the gateway's key, as `baton up` prints. */
+export const consoleLink = (
+  { url, apiKey }: { url: string; apiKey: string },
+  address: Record<string, string> = {},
+): string => `${url}/#${new URLSearchParams({ key: apiKey, ...address })}`;
+
+/** Waits for a terminal page's state to read so. */
+export const says = (page: Page, text: string): Promise<void> => page.getByRole("status").getByText(text).waitFor();
+
+export const press = (page: Page, name: string): Promise<void> =>
+  page.getByRole("button", { name, exact: true }).click();
+
+/** Waits for the text to be in a page's terminal. */
+export async function shows(page: Page, text: string): Promise<void> {
+  await page.locator(".xterm-rows > div").filter({ hasText: text }).first().waitFor();
 }
 
 /** The text in a page's terminal. */

@@ -5,7 +5,7 @@ import { randomId } from "../ids.ts";
 import type { Link } from "./link.ts";
 import type { AttachOptions, Endpoint } from "./options.ts";
 
-const LEASE_SECONDS = 60;
+export const PERSON_LEASE_SECONDS = 60;
 /** A lease this short may be nearly spent by the time a socket is back, so it is renewed at once. */
 const SHORT_LEASE_MS = 10 * MINUTE_MS;
 const RENEWALS_PER_LEASE = 3;
@@ -42,7 +42,7 @@ export class Lease {
 
   ask(expectedGeneration?: number): void {
     if (this.take) return;
-    const { holderId = "terminal", leaseSeconds = LEASE_SECONDS } = this.#options;
+    const { holderId = "terminal", leaseSeconds = PERSON_LEASE_SECONDS } = this.#options;
     this.take = { operationId: randomId("take"), holderId, leaseSeconds, expectedGeneration };
     this.#link.send({ type: "take", ...this.take });
   }
