@@ -64,5 +64,7 @@ export class BatonError extends Error {
 /** A refusal promises that nothing happened. After any other error the outcome is not known. */
 export function isRefusal(code: ErrorCode): boolean {
   const status = ERROR_STATUS[code];
+  // A command that timed out did run.
+  if (code === "PROCESS_TIMEOUT") return false;
   return status < 500 || status === 501 || status === 503;
 }

@@ -119,4 +119,6 @@ export const AgentQuery = IncarnationQuery.extend({
 });
 export type AgentQuery = z.infer<typeof AgentQuery>;
 
+export const StartQuery = z.object({ record: z.stringbool().optional() });
+
 export const ClaimQuery = z.object({ leaseSeconds: z.coerce.number().pipe(LeaseSeconds).optional() });

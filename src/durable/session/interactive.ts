@@ -17,17 +17,21 @@ import { noInteractiveSession, requireIncarnation, requireRunning } from "./targ
 
 export type OperationCommand = ControlCommand & { operationId: string; requestDigest: string };
 
-export async function start(core: Core, caller: Caller, request: StartRequest): Promise<StartAnswer> {
-  const { cwd, cols = DEFAULT_SIZE.cols, rows = DEFAULT_SIZE.rows, ...fields } = request;
+export async function start(
+  core: Core,
+  caller: Caller,
+  request: StartRequest & { record?: boolean },
+): Promise<StartAnswer> {
+  const { cwd, record, cols = DEFAULT_SIZE.cols, rows = DEFAULT_SIZE.rows, ...fields } = request;
   const { run, profile } = request;
   const wanted: Launch = {
     plan: { kind: "interactive", run, harness: profile.harness },
-    action: { launch: { kind: "harness", ...fields }, cwd, cols, rows },
+    action: { launch: { kind: "harness", ...fields }, cwd, cols, rows, record },
   };
   const launched = await launch(core, caller, wanted, () => {
-    const record = core.starts.byRequest(run.requestDigest);
-    if (record?.state === "abandoned") throw startAbandoned();
-    if (record) return record;
+    const earlier = core.starts.byRequest(run.requestDigest);
+    if (earlier?.state === "abandoned") throw startAbandoned();
+    if (earlier) return earlier;
     const starting = pendingStart(core.state)?.plan;
     const isThisStart = starting?.kind === "interactive" && starting.run.requestDigest === run.requestDigest;
     if (!liveProcess(core.state) && (!starting || isThisStart)) return undefined;

@@ -15,6 +15,7 @@ import {
   type Ref,
   type Run,
   StartAnswer,
+  StartQuery,
   StartRequest,
   Status,
   StopAck,
@@ -63,6 +64,7 @@ export const interactiveRoutes = [
     right: "session.manage",
     summary: "Start an interactive session, at most once",
     body: StartRequest,
+    query: StartQuery,
     answer: StartAnswer,
     wrapped: true,
     handle(context) {
@@ -72,7 +74,7 @@ export const interactiveRoutes = [
       const { requestDigest, runId } = startRun(body.run, body);
       requireDigest("run.requestDigest", body.run.requestDigest, requestDigest);
       requireDigest("run.runId", body.run.runId, runId);
-      return askSession(context, "start", body);
+      return askSession(context, "start", { ...body, ...context.query });
     },
   }),
   route({

@@ -74,6 +74,12 @@ describe.each(EVICTIONS)("starts, %s", (_, evicting) => {
   });
 });
 
+it("asks the sidecar for a recording when the start does", async () => {
+  const { session, sidecar } = await Rig.create();
+  expect((await session.call("POST", "?record=true", session.startRequest())).status).toBe(200);
+  expect(sidecar.actions).toMatchObject([{ kind: "start", record: true }]);
+});
+
 describe("a start that is cut off", () => {
   it("is not sent again when the object crashes before the outcome", async () => {
     const rig = await Rig.create();
