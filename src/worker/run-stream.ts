@@ -66,7 +66,7 @@ export class RunReader {
 }
 
 function pageText({ events, cursor, runNumber }: RunPage, ids: RunReader["ids"]): string {
-  // Every event's data begins alike, and spreading it into each would double the cost of a replay.
+  // Every event's data begins alike, so that part is serialised once.
   const opening = `${JSON.stringify(ids).slice(0, -1)},`;
   let id = cursor - events.length;
   let text = "";
