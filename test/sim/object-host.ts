@@ -98,10 +98,11 @@ export class ObjectHost {
   /** `reply` gets nothing if the object crashes first. */
   call<Value>(method: (session: Session) => Promise<Value>, reply: (value: Value | undefined) => void): void {
     const failed = (): void => reply(undefined);
-    this.#run(this.#copy, failed, (session, instance) => {
+    const copy = this.#copy;
+    this.#run(copy, failed, (session, instance) => {
       instance.calls.add(failed);
       void method(session)
-        .catch(unlessLost)
+        .catch((error) => unlessExpected(copy, error))
         .then((value) => instance.emit(() => instance.calls.delete(failed) && reply(value)));
     });
   }
@@ -224,7 +225,7 @@ export class ObjectHost {
         this.#run(
           copy,
           () => {},
-          (session) => void session.webSocketMessage(hosted, message)?.catch(unlessLost),
+          (session) => void session.webSocketMessage(hosted, message)?.catch((error) => unlessExpected(copy, error)),
         );
       },
       closed: (code) => {
@@ -264,9 +265,9 @@ export class ObjectHost {
   }
 }
 
-/** A handler may fail because its call to the Sandbox was lost. Any other failure fails the test. */
-function unlessLost(error: { retryable?: boolean }): undefined {
-  if (!error.retryable) throw error;
+/** A handler may fail because a call was lost, or in a replaced copy, whose writes must fail. Nothing else may. */
+function unlessExpected(copy: Copy, error: { retryable?: boolean; code?: string }): undefined {
+  if (!error.retryable && !(copy.replaced && error.code === "ERR_SQLITE_ERROR")) throw error;
 }
 
 /** Node's own `Response` refuses status 101. */
