@@ -1,3 +1,5 @@
+import { appendFileSync } from "node:fs";
+import { join } from "node:path";
 import type { Page } from "playwright-core";
 import { expect, it } from "vitest";
 import {
@@ -43,7 +45,8 @@ it.each([
   const faults = [faultsOf(owner), faultsOf(guest)];
   const open = (link: string): Promise<unknown> => guest.goto(link.replace(stack.gateway.url, guestNetwork.url));
 
-  // Start.
+  // Start. The shell is slow to come up, so that the claim arrives before the first prompt is typed.
+  appendFileSync(join(stack.sidecar.home, ".bash_profile"), "sleep 1\n");
   await owner.goto(consoleLink(stack.gateway));
   await press(owner, "Start an agent");
   await owner.getByLabel("First prompt").fill("echo started $((1 + 1))");

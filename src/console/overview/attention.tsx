@@ -25,7 +25,10 @@ export function ApprovalCard({ baton, approval, sandboxName }: ApprovalProps): R
   return (
     <article className="card attention stack">
       <h2>
-        <a href={hrefOf({ sandbox: sandboxId, session: sessionId })}>{sessionId}</a> <small>on {sandboxName}</small>
+        <a className="session-link" href={hrefOf({ sandbox: sandboxId, session: sessionId })}>
+          {sessionId}
+        </a>{" "}
+        <small>on {sandboxName}</small>
       </h2>
       <p>
         <bdi>{subject ?? tokenId}</bdi> wants to {key ? `press ${key}${input && " after"}` : WANTS_TO[mode]}:
