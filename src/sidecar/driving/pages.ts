@@ -2,7 +2,7 @@ import type { Format, OutputPage } from "../../protocol/driving.ts";
 import { BatonError } from "../../protocol/errors.ts";
 import type { TerminalView } from "../contracts.ts";
 import type { Redactor } from "../redact/redactor.ts";
-import { bufferOf, oldestReadable, readRedacted } from "../redact/stream.ts";
+import { bufferOf, oldestReadable, readRedacted, type Stream } from "../redact/stream.ts";
 import { LF } from "../screen/ascii.ts";
 import { STRING_MAX_BYTES } from "../screen/filter.ts";
 import type { Screen } from "../screen/index.ts";
@@ -12,7 +12,7 @@ import { plainText } from "./plain-text.ts";
 const CHARACTER_MAX_BYTES = 4;
 const RESYNC_BYTES = 4096;
 
-export type Readable = Pick<TerminalView, "screen" | "exit" | "incarnationId">;
+export type Readable = Stream & Pick<TerminalView, "incarnationId">;
 export type PageRequest = { cursor: number; maxBytes: number; format: Format };
 type ProcessState = Pick<OutputPage, "incarnationId" | "isRunning" | "exitCode" | "exitSignal">;
 
@@ -35,7 +35,7 @@ export function readPage(redactor: Redactor, terminal: Readable, request: PageRe
   // Markers and replacement characters can make a page longer than what it was read from.
   for (let limit = maxBytes; ; limit >>= 1) {
     const cut = pageEnd(screen, from, limit, format);
-    const { bytes, to } = readRedacted(redactor, screen, from, cut, terminal.exit === undefined);
+    const { bytes, to } = readRedacted(redactor, terminal, from, cut);
     // Rubbing out can bring the parts of a secret together.
     const output = format === "raw" ? bytes.toString() : redactAgain(redactor, bytes);
     if (Buffer.byteLength(output) > maxBytes && limit >= 2 * CHARACTER_MAX_BYTES) continue;

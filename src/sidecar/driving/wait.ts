@@ -9,10 +9,11 @@ import {
 } from "../../protocol/driving.ts";
 import type { TerminalView } from "../contracts.ts";
 import type { Redactor } from "../redact/redactor.ts";
+import { flowingMs } from "../redact/stream.ts";
 import { type PageRequest, type Readable, readPage } from "./pages.ts";
 import { Until } from "./until.ts";
 
-export type Awaitable = Readable & Pick<TerminalView, "exited" | "lastInputAtMs" | "lastOutputAtMs">;
+export type Awaitable = Readable & Pick<TerminalView, "exited" | "lastInputAtMs">;
 
 /** A search step that takes longer than this is followed by a rest of the same length, left to other sessions. */
 const COSTLY_STEP_MS = 10;
@@ -49,6 +50,9 @@ function change(terminal: Awaitable, timeoutMs: number, onOutput: boolean, signa
   });
 }
 
+/** When a reader must look again though nothing was printed, for what was held back while output flowed. */
+const lookAgainMs = (terminal: Awaitable): number => flowingMs(terminal) || Number.POSITIVE_INFINITY;
+
 /** A page, as soon as there is one with something in it. */
 export async function waitForPage(
   redactor: Redactor,
@@ -58,11 +62,12 @@ export async function waitForPage(
 ): Promise<OutputPage> {
   const deadline = performance.now() + request.waitMs;
   for (let { cursor } = request; ; ) {
+    const againMs = lookAgainMs(terminal);
     const page = readPage(redactor, terminal, { ...request, cursor });
     const leftMs = deadline - performance.now();
     if (page.output || page.gap || leftMs <= 0 || signal.aborted || !(page.more || page.isRunning)) return page;
     cursor = page.cursor;
-    await (page.more ? setImmediate() : change(terminal, leftMs, true, signal));
+    await (page.more ? setImmediate() : change(terminal, Math.min(leftMs, againMs), true, signal));
   }
 }
 
@@ -75,7 +80,14 @@ export async function waitAfterSend(
 ): Promise<WaitResult> {
   const { from, format = "plain", maxBytes = PAGE_DEFAULT_BYTES } = request;
   const reason = await waitForReason(redactor, terminal, request, signal);
-  return { ...readPage(redactor, terminal, { cursor: from, maxBytes, format }), reason };
+  const read = (): OutputPage => readPage(redactor, terminal, { cursor: from, maxBytes, format });
+  const settlingMs = flowingMs(terminal);
+  const page = read();
+  const isHeld = !page.more && page.cursor < terminal.screen.end;
+  if (reason !== "quiet" || !isHeld || settlingMs === 0) return { ...page, reason };
+  // A very short quiet must not cost the answer its last letter. A timer can fire a millisecond early.
+  await change(terminal, settlingMs + 2, true, signal);
+  return { ...read(), reason };
 }
 
 async function waitForReason(
@@ -92,6 +104,7 @@ async function waitForReason(
   const deliveredAt = terminal.lastInputAtMs;
   for (;;) {
     const before = performance.now();
+    const againAt = before + (until ? lookAgainMs(terminal) : Number.POSITIVE_INFINITY);
     const search = until?.step() ?? "read_all";
     if (search === "matched" || search === "slow_pattern") return search;
     const now = performance.now();
@@ -101,7 +114,8 @@ async function waitForReason(
     if (now >= deadline || signal.aborted) return "deadline";
     if (now - before > COSTLY_STEP_MS) await setTimeout(now - before);
     else {
-      if (search === "read_all") await change(terminal, Math.min(quietAt, deadline) - now, until !== undefined, signal);
+      if (search === "read_all")
+        await change(terminal, Math.min(quietAt, deadline, againAt) - now, until !== undefined, signal);
       // The PTY is read before the next look, so that a stalled sidecar does not take its own delay for quiet.
       await setImmediate();
     }

@@ -2,7 +2,7 @@ import { type FileHandle, open } from "node:fs/promises";
 import { KIB, SECOND_MS } from "../../protocol/limits.ts";
 import type { TerminalView } from "../contracts.ts";
 import type { Redactor } from "../redact/redactor.ts";
-import { oldestReadable, readRedacted } from "../redact/stream.ts";
+import { flowingMs, oldestReadable, readRedacted, type Stream } from "../redact/stream.ts";
 import { CastLines } from "./asciicast.ts";
 
 /** Output within this time of the last event joins it. */
@@ -17,7 +17,7 @@ const EVENTS_MAX = 10_000;
 /** Kept free under the caps for the marker that says why a recording ends early. */
 const LAST_WORD_BYTES = 128;
 
-export type Recorded = Pick<TerminalView, "sessionId" | "incarnationId" | "screen" | "exit" | "exited">;
+export type Recorded = Stream & Pick<TerminalView, "sessionId" | "incarnationId" | "exited">;
 
 export type RecorderHost = {
   redactor: Redactor;
@@ -128,11 +128,18 @@ export class Recorder {
     this.#events = [];
     if (this.#terminal.exit) events.push({ kind: "o", atMs: this.#elapsedMs, to: this.#terminal.screen.end });
     const from = this.#offset;
+    const wasFlowing = flowingMs(this.#terminal) > 0;
     for (const event of events) {
       if (event.kind !== "o") this.#lines.note(event.atMs, event.kind, event.text);
       else while (this.#addOutput(event)) if (this.#lines.length >= WRITE_BYTES) await this.#write();
     }
     await this.#write();
+    // What was held back only because output flowed is written once it has stopped.
+    const last = events.findLast((event) => event.kind === "o");
+    if (wasFlowing && last && this.#offset < last.to && !this.#ended) {
+      this.#events.unshift(last);
+      this.#flushSoon();
+    }
     if (this.#offset - from < PIECE_BYTES) this.#lines = new CastLines();
     else this.#flushSoon();
     if (this.#terminal.screen.end - this.#offset <= LAG_MAX_BYTES) this.#release();
@@ -140,7 +147,7 @@ export class Recorder {
 
   /** Adds the next piece of an event, if it has one. */
   #addOutput({ atMs, to }: { atMs: number; to: number }): boolean {
-    const { screen, exit } = this.#terminal;
+    const { screen } = this.#terminal;
     const from = this.#offset;
     if (from >= to || this.#ended) return false;
     if (from < oldestReadable(screen)) {
@@ -149,7 +156,7 @@ export class Recorder {
       return false;
     }
     const cut = from + screen.read(from, Math.min(PIECE_BYTES, to - from)).length;
-    const piece = readRedacted(this.#host.redactor, screen, from, cut, exit === undefined);
+    const piece = readRedacted(this.#host.redactor, this.#terminal, from, cut);
     this.#offset = piece.to;
     if (piece.bytes.length > 0) this.#lines.output(atMs, piece.bytes);
     return piece.to > from;

@@ -2,15 +2,15 @@ import { KIB } from "../../protocol/limits.ts";
 import { DEL, ESC, LF } from "../screen/ascii.ts";
 import { introducerEnd } from "../screen/sequences.ts";
 import { copyText, wordsOf } from "../screen/words.ts";
-import { SHAPES } from "./shapes.ts";
+import { SHAPES, shapeOpening } from "./shapes.ts";
 
 export const REDACTED = "[REDACTED]";
 /** How far around a piece of output a secret that reaches into it is looked for. */
 export const CONTEXT_BYTES = 8 * KIB;
 /** A shorter value, such as `true`, would be found everywhere. */
 export const SECRET_MIN_CHARS = 6;
-/** Output is not held back for a shorter likeness to the start of a secret, or a prompt could lose its last letter. */
-const HOLD_MIN_BYTES = 4;
+/** Inside a word, a shorter likeness to the start of a secret is most often the last letter of something else. */
+const TELLING_BYTES = 4;
 const NEEDLE_MAX_BYTES = KIB;
 const MARKER = Buffer.from(REDACTED);
 
@@ -20,6 +20,8 @@ type Finding = {
   to: number;
   /** It is at the very end, and may yet turn out to be a secret or not. */
   unfinished: boolean;
+  /** It is so slight a likeness that it counts only while output is flowing. */
+  faint?: boolean;
   /** Whether its first characters already made a secret, for which an earlier piece has the marker. */
   wholeAt?: (chars: number) => boolean;
 };
@@ -49,16 +51,21 @@ export class Redactor {
     return this.piece(bytes, 0, bytes.length, "final").bytes.toString();
   }
 
-  /** Redacts `from` to `to` of the bytes, and reads the rest as context. Sequences and line ends stay as they are. */
-  piece(bytes: Buffer, from: number, to: number, ending: Ending): Redacted {
-    const findings = this.#find(searchable(bytes));
+  /**
+   * Redacts `from` to `to` of the bytes, and reads the rest as context. Sequences and line ends stay as they are.
+   * `flowing` says that the last byte has only just come, so that the next may be right behind it.
+   */
+  piece(bytes: Buffer, from: number, to: number, ending: Ending, flowing = false): Redacted {
+    const findings = this.#find(searchable(bytes)).filter(
+      ({ unfinished, faint }) => !unfinished || (ending !== "final" && (flowing || !faint)),
+    );
     if (findings.length === 0) return { bytes: bytes.subarray(from, to), to };
     const origins = new Uint32Array(bytes.length);
     searchable(bytes, origins);
     const parts: Uint8Array[] = [];
     let copied = from;
     let end = to;
-    for (const finding of merge(findings.filter(({ unfinished }) => !unfinished || ending !== "final"))) {
+    for (const finding of merge(findings)) {
       const start = origins[finding.from] as number;
       if (start >= end) break;
       if ((origins[finding.to - 1] as number) < from) continue;
@@ -90,11 +97,15 @@ export class Redactor {
       for (let at = text.indexOf(needle); at >= 0; at = text.indexOf(needle, at + 1)) {
         findings.push({ from: at, to: at + needle.length, unfinished: false });
       }
-      const start = needle.slice(0, HOLD_MIN_BYTES);
-      let at = text.indexOf(start, text.length - needle.length + 1);
-      while (at >= 0 && !needle.startsWith(text.slice(at))) at = text.indexOf(start, at + 1);
-      if (at >= 0) findings.push({ from: at, to: text.length, unfinished: true });
+      const first = needle.charAt(0);
+      for (let at = text.indexOf(first, text.length - needle.length + 1); at >= 0; at = text.indexOf(first, at + 1)) {
+        if (!needle.startsWith(text.slice(at))) continue;
+        const faint = text.length - at < TELLING_BYTES && /[a-z\d]/i.test(text.charAt(at - 1));
+        findings.push({ from: at, to: text.length, unfinished: true, faint });
+      }
     }
+    const opening = shapeOpening(text);
+    if (opening) findings.push({ from: text.length - opening.length, to: text.length, unfinished: true, faint: true });
     for (const { pattern, whole } of SHAPES) {
       pattern.lastIndex = 0;
       for (let match = pattern.exec(text); match; match = pattern.exec(text)) {

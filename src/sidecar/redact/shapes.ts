@@ -11,11 +11,12 @@ export type Shape = {
 const atLeast = (chars: number, pattern: RegExp): Shape => ({ pattern, whole: (secret) => secret.length >= chars });
 
 export const SHAPES: readonly Shape[] = [
-  // GitHub, GitLab, npm, Hugging Face, Stripe and Baton
+  // GitHub, GitLab, npm, Hugging Face and Stripe
   atLeast(
     24,
-    /(?:gh[pousr]|github_pat|npm(?!_[a-z]+_)|hf(?!_[a-z]+_)|[rs]k_(?:live|test)|baton_[a-z]+)_(?![a-z]+[_-][a-z]+\b)[\w-]*/g,
+    /(?:gh[pousr]|github_pat|npm(?!_[a-z]+_)|hf(?!_[a-z]+_)|[rs]k_(?:live|test))_(?![a-z]+[_-][a-z]+\b)[\w-]*/g,
   ),
+  atLeast(24, /baton_(?:root|key|join|sidecar|grant)_[\w-]*/g),
   atLeast(20, /(?:glpat|xox[abeprs])-[\w-]*/g),
   // OpenAI and Anthropic. "task-runner" is not one.
   atLeast(23, /(?<![a-z])sk-[\w-]*/g),
@@ -33,3 +34,19 @@ export const SHAPES: readonly Shape[] = [
     /BEGIN [A-Z ]{0,16}PRIVATE KEY-----(?:\n|\\n)((?:[A-Za-z\d+/=]{16,}|[A-Za-z\d+/=]+(?=(?:\n|\\n)-|\n?$)|\n|\\n| ){0,1024})/g,
   ),
 ];
+
+/** What the patterns above must see whole before they match at all. */
+const PREFIXES = [
+  "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ npm_ hf_ rk_live_ rk_test_ sk_live_ sk_test_",
+  "baton_root_ baton_key_ baton_join_ baton_sidecar_ baton_grant_",
+  "glpat- xoxa- xoxb- xoxe- xoxp- xoxr- xoxs- sk- AKIA ASIA AIza eyJ",
+].flatMap((line) => line.split(" "));
+const TAIL_CHARS = 512;
+
+/** The last word of the text, if it may be the start of a prefix or the first digits of a URL's password. */
+export function shapeOpening(text: string): string | undefined {
+  const tail = text.slice(-TAIL_CHARS);
+  const word = /\b[a-z]\w{0,15}$/i.exec(tail)?.[0];
+  if (word && PREFIXES.some((prefix) => prefix.startsWith(word))) return word;
+  return /:\/\/[^\0- :/@]{0,256}:(\d+)$/.exec(tail)?.[1];
+}

@@ -1,5 +1,15 @@
+import type { TerminalView } from "../contracts.ts";
 import type { Screen } from "../screen/index.ts";
 import { CONTEXT_BYTES, type Redacted, type Redactor } from "./redactor.ts";
+
+/** Shorter than the quiet that ends a send, so that a send's answer has the last letter of a prompt. */
+const FLOWS_FOR_MS = 200;
+
+export type Stream = Pick<TerminalView, "screen" | "exit" | "lastOutputAtMs">;
+
+/** For how much longer output counts as flowing. Until then, even a faint likeness to a secret is held back. */
+export const flowingMs = ({ exit, lastOutputAtMs }: Stream): number =>
+  exit ? 0 : Math.max(0, lastOutputAtMs + FLOWS_FOR_MS - performance.now());
 
 /** The oldest offset that is safe to show: just after the ring's start could be the tail of a secret. */
 export const oldestReadable = ({ start }: Screen): number => (start === 0 ? 0 : start + CONTEXT_BYTES);
@@ -10,10 +20,11 @@ export const bufferOf = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer,
  * Redacts a stretch of a terminal's output. It keeps nothing between calls, so any number of readers can cut the stream
  * anywhere. The bytes may share the ring's memory.
  */
-export function readRedacted(redactor: Redactor, screen: Screen, from: number, to: number, live: boolean): Redacted {
+export function readRedacted(redactor: Redactor, stream: Stream, from: number, to: number): Redacted {
+  const { screen, exit } = stream;
   const base = Math.max(screen.start, from - CONTEXT_BYTES);
   const context = bufferOf(screen.read(base, to + CONTEXT_BYTES - base));
-  const ending = live && base + context.length === screen.end ? "hold" : "final";
-  const piece = redactor.piece(context, from - base, to - base, ending);
+  const ending = !exit && base + context.length === screen.end ? "hold" : "final";
+  const piece = redactor.piece(context, from - base, to - base, ending, flowingMs(stream) > 0);
   return { bytes: piece.bytes, to: base + piece.to };
 }

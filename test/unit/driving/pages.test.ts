@@ -96,6 +96,14 @@ describe("the wait after a send", () => {
     expect(await result).toMatchObject({ reason: "matched", output: "hay\n".repeat(20), more: true });
   });
 
+  it.each([{ quietMs: 1 }, { until: "npm$" }])("gives what was held only while output flowed: %j", async (options) => {
+    const terminal = new FakeTerminal();
+    const result = wait(terminal, options);
+    terminal.print("$ npm");
+    const page = waitForPage(redactor, terminal, { cursor: 2, waitMs: 1e6, maxBytes: 100, format: "plain" }, signal);
+    expect([(await result).output, (await page).output]).toEqual(["$ npm", "npm"]);
+  });
+
   it("ends at the exit", async () => {
     const terminal = new FakeTerminal();
     const result = wait(terminal, { until: "never" });

@@ -63,6 +63,16 @@ describe("a recording", () => {
     expect(outputOf((await play(recordings)).events)).toBe("key [REDACTED], correct");
   });
 
+  it("writes what only looked like the start of a secret once output has paused", async () => {
+    await using dir = await tempDir();
+    const recordings = await open(dir.path);
+    const terminal = new FakeTerminal();
+    recordings.start(terminal, () => {});
+    terminal.print("$ npm");
+    await expect.poll(async () => outputOf((await play(recordings)).events)).toBe("$ npm");
+    terminal.end();
+  });
+
   it("holds a flood back until it is saved", async () => {
     await using dir = await tempDir();
     const recordings = await open(dir.path);

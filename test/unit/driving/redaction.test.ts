@@ -1,5 +1,6 @@
 import * as fc from "fast-check";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { formatSecret } from "../../../src/protocol/secret-format.ts";
 import { readPage } from "../../../src/sidecar/driving/pages.ts";
 import { readScreen } from "../../../src/sidecar/driving/screen-text.ts";
 import { Redactor } from "../../../src/sidecar/redact/redactor.ts";
@@ -24,6 +25,10 @@ const SHAPED: [before: string, secret: string, after: string][] = [
   ['key: "', `sk-ant-api03-${body(90)}`, '"'],
   ["", `sk_live_${body(24)}`, ""],
   ["", `baton_root_${body(43)}`, ""],
+  ["", formatSecret({ kind: "key", accountId: "root", id: "key-0123abcd" }), ""],
+  ["", formatSecret({ kind: "sidecar", accountId: "root", sandboxId: "sbx-0123abcd" }), ""],
+  ["", formatSecret({ kind: "join", accountId: "acct-abcd0123", id: "join-0123abcd" }), ""],
+  ["redis://app:", "4711pass", "@cache"],
   ["", `AKIA${body(16).toUpperCase()}`, ""],
   ["", `AIza${body(35)}`, ""],
   ["", `eyJ${body(17)}.eyJ${body(60)}.${body(43)}`, ""],
@@ -33,7 +38,11 @@ const SHAPED: [before: string, secret: string, after: string][] = [
   ["postgres://app:", "s3cr3t", "@db/app"],
 ];
 
-const PUBLIC_PREFIX = /^(github_pat|glpat|xoxb|sk_live|baton_root)/;
+/** Makes the time between a read and a page the test's to choose, however busy the machine is. */
+function stopClock(): void {
+  vi.useFakeTimers({ toFake: ["performance"] });
+  onTestFinished(() => void vi.useRealTimers());
+}
 
 describe("credential shapes", () => {
   it.each(SHAPED)("are redacted: %s%s%s", (before, secret, after) => {
@@ -60,8 +69,9 @@ describe("credential shapes", () => {
 });
 
 describe("pages", () => {
-  it("never show more than three characters or the public prefix of a secret, wherever reads and pages end", async () => {
-    const secrets = fc.constantFrom(["", SECRET, ""] as const, ...SHAPED);
+  it("never show any of a secret, wherever reads and pages end", async () => {
+    stopClock();
+    const secrets = fc.constantFrom(["", SECRET, ""] as const, ["-p", SECRET, ""] as const, ...SHAPED);
     const numbers = (min: number): fc.Arbitrary<number[]> => fc.array(fc.integer({ min, max: 60 }), { minLength: 1 });
     const formats = fc.constantFrom("plain" as const, "raw" as const);
     await fc.assert(
@@ -79,14 +89,18 @@ describe("pages", () => {
           output += page.output;
           cursor = page.cursor;
         }
-        const allowed = Array.from(
-          { length: 1 + Math.max(3, PUBLIC_PREFIX.exec(secret)?.[0].length ?? 0) },
-          (_, n) => `one two ${before}${secret.slice(0, n)}[REDACTED]${after} three`,
-        );
-        expect(allowed).toContain(output);
+        expect(output).toBe(`one two ${before}[REDACTED]${after} three`);
       }),
       { numRuns: Number(process.env.PROPERTY_RUNS ?? 1000) },
     );
+  });
+
+  it("hold the first letter of a known value through any pause, but not the last letter of a word", () => {
+    stopClock();
+    const terminals = ["key: c", "Calc", "$ npm"].map((text) => new FakeTerminal().print(text));
+    expect(terminals.map((terminal) => page(terminal).output)).toEqual(["key: ", "Cal", "$ "]);
+    vi.advanceTimersByTime(60_000);
+    expect(terminals.map((terminal) => page(terminal).output)).toEqual(["key: ", "Calc", "$ npm"]);
   });
 
   it("find a secret with colours inside it, and keep the colours", () => {
@@ -137,6 +151,11 @@ describe("the screen", () => {
 
   it("hides a secret that is still being printed", () => {
     expect(readScreen(redactor, new FakeTerminal().print(`> ${SECRET.slice(0, 12)}`)).lines[0]).toBe("> [REDACTED]");
+    expect(readScreen(redactor, new FakeTerminal().print("> c")).lines[0]).toBe("> [REDACTED]");
+  });
+
+  it("leaves alone a last row that the cursor has left", () => {
+    expect(readScreen(redactor, new FakeTerminal().print("\r\nmode: c\x1b[H")).lines[1]).toBe("mode: c");
   });
 });
 
