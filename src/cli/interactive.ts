@@ -7,7 +7,7 @@ import { fields, plain, print, table } from "./output.ts";
 import { connectSandbox, examples, type SandboxFlags, sandboxCommand, wholeNumber } from "./target.ts";
 
 export type WriteFlags = SandboxFlags & { take?: boolean; operationId?: string };
-type StartFlags = WriteFlags & { id?: string; cwd?: string; model?: string; profile?: string };
+type StartFlags = WriteFlags & { id?: string; cwd?: string; model?: string; profile?: string; record?: boolean };
 
 export const operationOption = (): Option => new Option("--operation-id <id>", "repeats with one id act only once");
 
@@ -44,6 +44,7 @@ export function registerInteractive(program: Command): void {
     .option("--cwd <folder>", "where it starts")
     .option("--model <name>", "the agent's model")
     .option("--profile <file>", "a JSON profile: system prompt, permissions, files and the rest")
+    .option("--record", "record its terminal")
     .addOption(operationOption())
     .addHelpText("after", examples('baton start claude-code "Fix the failing tests" --id fix', "baton start cli-base"))
     .action(async (harness: Harness, prompt: string | undefined, flags: StartFlags) => {
@@ -54,6 +55,7 @@ export function registerInteractive(program: Command): void {
         initialPrompt: prompt && (await textArgument(prompt)),
         sessionId: flags.id,
         cwd: flags.cwd,
+        record: flags.record,
         operationId: flags.operationId,
       });
       await (await import("./claims.ts")).saveClaim(flags.state, session);

@@ -39,7 +39,8 @@ export async function retry<Value>(
       return await attempt();
     } catch (error) {
       if (!(error instanceof RequestError)) throw error;
-      const again = error.refused ? isBusy(error) : idempotent;
+      // A command that timed out is no refusal, but its outcome is known.
+      const again = error.refused ? isBusy(error) : idempotent && error.code !== "PROCESS_TIMEOUT";
       mayHaveHappened ||= !error.refused;
       const waitMs = error.retryAfterMs + backoffMs(failures);
       if (!again || Date.now() + waitMs > deadlineMs) {

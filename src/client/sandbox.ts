@@ -20,6 +20,8 @@ export type StartOptions = OperationOptions &
   Pick<StartRequest, "initialPrompt" | "cwd" | "cols" | "rows"> & {
     /** The default is the operation's id. */
     sessionId?: string;
+    /** Record this terminal, even if its sidecar does not record them all. */
+    record?: boolean;
   } & ({ harness: Harness; profile?: Partial<Profile> } | { harness?: undefined; profile: Profile });
 
 export type MintOptions = Partial<TokenRequest> & CallOptions;
@@ -80,7 +82,12 @@ export class Sandbox {
     const profile = { ...options.profile, harness: options.harness ?? options.profile.harness };
     const launch = { requestedProfileDigest: digest(profile), initialPrompt, cwd, cols, rows };
     const run = startRun({ provider: "baton", environmentId: this.id, sessionId, executionId: operationId }, launch);
-    const request = { json: { run, profile, ...launch }, signal: options.signal, idempotent: true };
+    const request = {
+      json: { run, profile, ...launch },
+      query: { record: options.record },
+      signal: options.signal,
+      idempotent: true,
+    };
     const answer = this.runtime.data<StartAnswer>("POST", interactivePath(sessionId), request);
     const { ref, control } = await naming(operationId, answer);
     return new Session(this, { ref, control });

@@ -22,7 +22,7 @@ async function cli(args: string[], { input = "", env = {} } = {}): Promise<Resul
 }
 
 it("starts, prompts once, reads and stops a session", async () => {
-  expect(await cli(["start", "cli-base", "--id", "job"])).toMatchObject({ code: 0, stdout: "job\n" });
+  expect(await cli(["start", "cli-base", "--id", "job", "--record"])).toMatchObject({ code: 0, stdout: "job\n" });
   const prompt = ["prompt", "job", "-", "--operation-id", "step-1"];
   expect((await cli(prompt, { input: "\ufeffecho x >> count\r\n" })).stdout).toBe("accepted\n");
   expect((await cli(prompt, { input: "echo x >> count\n" })).stdout).toBe("replayed\n");
@@ -36,6 +36,7 @@ it("starts, prompts once, reads and stops a session", async () => {
     isRunning: true,
   });
   expect((await cli(["stop", "job"])).stdout).toBe("stopped\n");
+  expect((await cli(["recording", "job"])).stdout).toMatch(/^\{"version": ?2.*42\\r\\n/s);
   expect((await cli(["ls"])).stdout).toMatch(/^job +interactive +exited/m);
 });
 

@@ -30,6 +30,15 @@ it.each<Reply>(["cut", "proxy-503", "INTERNAL_ERROR"])("does not repeat unnumber
   expect(requests).toHaveLength(1);
 });
 
+it("does not repeat a command that ran and timed out, even on a route that may be repeated", async () => {
+  const { baton, requests } = scripted(["PROCESS_TIMEOUT", {}]);
+  await expect(baton.sandbox("a").processes.spawn("make")).rejects.toMatchObject({
+    code: "PROCESS_TIMEOUT",
+    refused: false,
+  });
+  expect(requests).toHaveLength(1);
+});
+
 it("does not call it a refusal when an earlier try may have got through", async () => {
   const { baton } = scripted(["cut", "UNAUTHORIZED"]);
   const sending = baton.sandbox("a").terminal("t").send({ text: "ls", operationId: "op" });
