@@ -74,16 +74,19 @@ it("runs a flood no faster than the screen draws, so that Ctrl-C is soon seen", 
   let mostBehind = 0;
   let tail = "";
   let freeAtMs = 0;
+  const undrawn: (() => void)[] = [];
   const screen: Screen = {
     write(bytes, done) {
       received += bytes.length;
       mostBehind = Math.max(mostBehind, received - drawn);
       freeAtMs = Math.max(freeAtMs, performance.now()) + bytes.length / BYTES_PER_MS;
-      setTimeout(() => {
+      // Timers of different lengths can fire out of order, so each draws whatever is next.
+      undrawn.push(() => {
         drawn += bytes.length;
         tail = (tail + Buffer.from(bytes)).slice(-100);
         done();
-      }, freeAtMs - performance.now());
+      });
+      setTimeout(() => undrawn.shift()?.(), freeAtMs - performance.now());
     },
   };
   const command = "trap 'echo interrupted' INT; yes; read x";
