@@ -2,7 +2,7 @@ import { KIB } from "../../protocol/limits.ts";
 import { DEL, ESC, LF } from "../screen/ascii.ts";
 import { introducerEnd } from "../screen/sequences.ts";
 import { copyText, wordsOf } from "../screen/words.ts";
-import { SHAPES, shapeOpening } from "./shapes.ts";
+import { forEachShape, shapeOpening } from "./shapes.ts";
 
 export const REDACTED = "[REDACTED]";
 /** How far around a piece of output a secret that reaches into it is looked for. */
@@ -106,17 +106,17 @@ export class Redactor {
     }
     const opening = shapeOpening(text);
     if (opening) findings.push({ from: text.length - opening.length, to: text.length, unfinished: true, faint: true });
-    for (const { pattern, whole } of SHAPES) {
+    forEachShape(text, ({ pattern, whole }, stretch, offset) => {
       pattern.lastIndex = 0;
-      for (let match = pattern.exec(text); match; match = pattern.exec(text)) {
+      for (let match = pattern.exec(stretch); match; match = pattern.exec(stretch)) {
         const secret = match[1] ?? match[0];
-        const to = pattern.lastIndex;
+        const to = offset + pattern.lastIndex;
         const unfinished = !whole(secret, text.charAt(to));
         if (!secret || (unfinished && to < text.length)) continue;
         const wholeAt = (chars: number): boolean => whole(secret.slice(0, chars), "");
         findings.push({ from: to - secret.length, to, unfinished, wholeAt });
       }
-    }
+    });
     return findings;
   }
 }

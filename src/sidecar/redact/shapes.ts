@@ -2,7 +2,7 @@
  * Credentials that can be told by their look. Each pattern also matches the start of one, so that a credential that is
  * still arriving can be held back. A first group marks the secret part of a match, and always runs to its end.
  */
-export type Shape = {
+type Shape = {
   pattern: RegExp;
   /** Whether the secret part is long enough to be one, given the character after it. */
   whole(secret: string, next: string): boolean;
@@ -10,7 +10,8 @@ export type Shape = {
 
 const atLeast = (chars: number, pattern: RegExp): Shape => ({ pattern, whole: (secret) => secret.length >= chars });
 
-export const SHAPES: readonly Shape[] = [
+/** Each is one word of at least `TOKEN_MIN_CHARS`. */
+const TOKENS: readonly Shape[] = [
   // GitHub, GitLab, npm, Hugging Face and Stripe
   atLeast(
     24,
@@ -24,6 +25,10 @@ export const SHAPES: readonly Shape[] = [
   atLeast(20, /A[KS]IA[A-Z\d]*/g),
   atLeast(39, /AIza[\w-]*/g),
   { pattern: /eyJ[\w-]*(?:\.[\w-]*){0,2}/g, whole: (secret) => secret.length >= 30 && secret.includes(".") },
+];
+
+/** These are told by what stands before them. */
+const LABELLED: readonly Shape[] = [
   atLeast(8, /ization: {0,4}(?:Bearer|Basic|token) ([\w.~+/=-]*)/gi),
   atLeast(8, /(?:SECRET|TOKEN|PASSWORD|_KEY|secret_access_key ?)= ?["']?([\w+/][^\0- "']*|$)/g),
   // The password in a URL. What is only digits so far is more likely a port.
@@ -34,6 +39,30 @@ export const SHAPES: readonly Shape[] = [
     /BEGIN [A-Z ]{0,16}PRIVATE KEY-----(?:\n|\\n)((?:[A-Za-z\d+/=]{16,}|[A-Za-z\d+/=]+(?=(?:\n|\\n)-|\n?$)|\n|\\n| ){0,1024})/g,
   ),
 ];
+
+const TOKEN_MIN_CHARS = 20;
+const IN_WORD = Uint8Array.from({ length: 256 }, (_, code) => Number(/[\w.-]/.test(String.fromCharCode(code))));
+const ANY_TOKEN = new RegExp(TOKENS.map(({ pattern }) => pattern.source).join("|"));
+
+/** Calls `search` with each shape, and each stretch of the text in which it could match. */
+export function forEachShape(text: string, search: (shape: Shape, stretch: string, offset: number) => void): void {
+  for (const shape of LABELLED) search(shape, text, 0);
+  const { length } = text;
+  // Only a long word, or the last, can be a token. Looking back from where one would end skips most characters.
+  for (let from = 0; from < length; ) {
+    let end = Math.min(from + TOKEN_MIN_CHARS, length);
+    let start = end;
+    while (start > from && IN_WORD[text.charCodeAt(start - 1)] === 1) start--;
+    if (start > from) {
+      from = start;
+      continue;
+    }
+    while (end < length && IN_WORD[text.charCodeAt(end)] === 1) end++;
+    const word = text.slice(from, end);
+    if (ANY_TOKEN.test(word)) for (const shape of TOKENS) search(shape, word, from);
+    from = end;
+  }
+}
 
 /** What the patterns above must see whole before they match at all. */
 const PREFIXES = [

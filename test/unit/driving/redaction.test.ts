@@ -49,6 +49,18 @@ describe("credential shapes", () => {
     expect(redactor.text(`a ${before}${secret}${after} b`)).toBe(`a ${before}[REDACTED]${after} b`);
   });
 
+  it("are found after any amount of other text", () => {
+    const filler = fc.string({ unit: fc.constantFrom("q", "q", "q", "q", ".", " ", "/"), maxLength: 90, size: "max" });
+    fc.assert(
+      fc.property(filler, fc.constantFrom(...SHAPED), (text, [before, secret, after]) => {
+        expect(redactor.text(`${text}:${before}${secret}${after} ${text}`)).toBe(
+          `${text}:${before}[REDACTED]${after} ${text}`,
+        );
+      }),
+      { numRuns: 2000 },
+    );
+  });
+
   it("include the body of a private key", () => {
     const key = (inside: string): string =>
       `-----BEGIN RSA PRIVATE KEY-----\r\n${inside}\r\n-----END RSA PRIVATE KEY-----\r\n`;
