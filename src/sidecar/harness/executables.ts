@@ -7,6 +7,7 @@ import type { Launcher } from "../contracts.ts";
 import type { Variables } from "./contracts.ts";
 
 const VERSION_TIMEOUT_MS = 10_000;
+const FAILS_WITHIN_MS = 250;
 const OUTPUT_MAX_CHARS = 4096;
 /** What a shell or `env` exits with when a program or its interpreter is missing. */
 const CANNOT_RUN = new Set<number | undefined>([126, 127]);
@@ -17,12 +18,13 @@ export type Spawner = Pick<Launcher, "spawn" | "environment">;
 export const findExecutable = (name: string, { PATH = "" }: Variables): string | undefined =>
   findProgram(name, PATH.split(delimiter).filter(isAbsolute).join(delimiter), "/");
 
-/** Asks each program for its version once, and again when its file changes. */
+/** `starts` settles sooner than `version`, since a program that cannot run fails at once. */
+type Answer = { changedMs: number; version: Promise<string | undefined>; starts: Promise<boolean>; failed?: boolean };
+
+/** Asks each program for its version once, and again when its file changes or it could not run. */
 export class Versions {
   readonly #launcher: Spawner;
-  readonly #known = new Map<string, { changedMs: number; version: Promise<string | undefined> }>();
-
-  readonly #brokenAtMs = new Map<string, number>();
+  readonly #known = new Map<string, Answer>();
 
   constructor(launcher: Spawner) {
     this.#launcher = launcher;
@@ -30,28 +32,29 @@ export class Versions {
 
   /** `unknown` if the program does not say, and undefined if it cannot run at all. */
   async of(file: string, args: string[]): Promise<string | undefined> {
-    if (args.length === 0) return "unknown";
-    const key = JSON.stringify([file, args]);
-    const changedMs = statSync(file).ctimeMs;
-    let entry = this.#known.get(key);
-    if (entry?.changedMs !== changedMs) {
-      entry = { changedMs, version: this.#ask(file, args) };
-      this.#known.set(key, entry);
-    }
-    let version: string | undefined;
-    try {
-      version = await entry.version;
-    } finally {
-      if (version === undefined) this.#known.delete(key);
-    }
-    if (version === undefined) this.#brokenAtMs.set(file, changedMs);
-    else this.#brokenAtMs.delete(file);
-    return version;
+    return args.length === 0 ? "unknown" : this.#answer(file, args).version;
   }
 
-  /** Whether the program's present file has failed to start. */
-  isBroken(file: string): boolean {
-    return this.#brokenAtMs.has(file) && this.#brokenAtMs.get(file) === statSync(file).ctimeMs;
+  async starts(file: string, args: string[]): Promise<boolean> {
+    return args.length === 0 || this.#answer(file, args).starts;
+  }
+
+  #answer(file: string, args: string[]): Answer {
+    const key = JSON.stringify([file, args]);
+    const changedMs = statSync(file).ctimeMs;
+    const known = this.#known.get(key);
+    // What a program lacked, such as its interpreter, can be installed with no change to its own file.
+    if (known?.changedMs === changedMs && !known.failed) return known;
+    const version = this.#ask(file, args);
+    const ran = version.then(Boolean, () => false);
+    // One that has failed before gets no benefit of the doubt, or a slow failure would come and go.
+    const starts = known?.failed ? ran : Promise.race([ran, sleep(FAILS_WITHIN_MS, true, { ref: false })]);
+    const answer: Answer = { changedMs, version, starts };
+    void ran.then((did) => {
+      answer.failed = !did;
+    });
+    this.#known.set(key, answer);
+    return answer;
   }
 
   async #ask(executable: string, args: string[]): Promise<string | undefined> {

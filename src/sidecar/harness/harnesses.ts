@@ -43,6 +43,7 @@ interface Planned {
 const LAUNCHES = "launches";
 /** Linux takes 128 KiB in one argument or variable. */
 const ARGUMENT_MAX_BYTES = 120 * KIB;
+const MODES = ["tui", "acp"] as const;
 const MODE_NAMES = { tui: "interactive mode", acp: "headless (ACP) mode" } as const;
 
 const commandName = (definition: HarnessDefinition | undefined, mode: Mode): string | undefined =>
@@ -64,22 +65,29 @@ export class Harnesses {
     const { stateDir, launcher, entries = {} } = options;
     // A sidecar that was killed leaves its launches' files behind.
     await rm(join(stateDir, LAUNCHES), { recursive: true, force: true });
-    return new Harnesses(options, harnessTable(launcher.environment, entries));
+    const harnesses = new Harnesses(options, harnessTable(launcher.environment, entries));
+    // Tried now, so that the list follows the first link at once.
+    await harnesses.backends();
+    return harnesses;
   }
 
-  /** Looks afresh each time, so that an agent installed later is found. */
+  /** Looks afresh each time, so that an agent that was installed or mended later is found. */
   async backends(): Promise<Backend[]> {
-    return Object.entries(this.#table).flatMap(([type, definition]) => {
-      const modes = (["tui", "acp"] as const).filter((mode) => {
-        const name = commandName(definition, mode);
-        const file = name && findExecutable(name, this.#options.launcher.environment);
-        return file && !this.#versions.isBroken(file);
-      });
+    const offers = Object.entries(this.#table).map(async ([type, definition]): Promise<Backend[]> => {
+      const starts = await Promise.all(MODES.map((mode) => this.#starts(definition, mode)));
+      const modes = MODES.filter((_, index) => starts[index]);
       if (modes.length === 0) return [];
       const description = `${definition.name}, in ${modes.map((mode) => MODE_NAMES[mode]).join(" and ")}`;
       const interactions = modes.includes("acp") ? ["permission"] : [];
       return [{ type, name: definition.name, description, capabilities: { interactions } }];
     });
+    return (await Promise.all(offers)).flat();
+  }
+
+  async #starts(definition: HarnessDefinition, mode: Mode): Promise<boolean> {
+    const name = commandName(definition, mode);
+    const file = name && findExecutable(name, this.#options.launcher.environment);
+    return file ? this.#versions.starts(file, definition.versionArgs) : false;
   }
 
   async prepare(request: LaunchRequest): Promise<Launch> {

@@ -17,6 +17,17 @@ describe("the harness table", () => {
     expect(await offered()).toEqual([["cli-base"], ["claude-code"], ["opencode", "permission"]]);
   });
 
+  it("does not offer an agent that cannot run, even before anyone starts it, until it is mended", async () => {
+    await using bench = await harnessBench();
+    const offered = async (): Promise<string[]> => (await bench.harnesses.backends()).map(({ type }) => type);
+    bench.install("gemini", "exec interpreter");
+    bench.install("codex-acp", "exec interpreter");
+    bench.install("claude");
+    await expect.poll(offered).toEqual(["cli-base", "claude-code"]);
+    bench.install("interpreter");
+    await expect.poll(offered).toEqual(["cli-base", "claude-code", "codex", "gemini"]);
+  });
+
   it("refuses by name an agent that is missing, unknown, broken or without that mode", async () => {
     await using bench = await harnessBench({ config: 'version = 1\n[harness.acp]\nacp = ["/bin/sh"]' });
     bench.install("gemini", "exec no-such-interpreter");
