@@ -1,3 +1,5 @@
+import { EARLY_ANSWER_HEADER } from "../protocol/early-answer.ts";
+import type { ErrorBody } from "../protocol/errors.ts";
 import type {
   CommandAnswer,
   CommandRequest,
@@ -31,8 +33,13 @@ export class Processes {
   /** Runs a shell command to its end. It is not repeated if its outcome is not known; `spawn` can be. */
   async exec(command: string, { timeoutMs, signal, ...fields }: CommandOptions = {}): Promise<CommandResult> {
     const json = { command, timeout: timeoutMs, ...fields };
-    const options = { json, signal, timeoutMs: ANSWER_TIMEOUT_MS + (timeoutMs || ANSWER_TIMEOUT_MS) };
-    return (await this.#http.json<CommandAnswer>("POST", "/terminals/commands", options)).result;
+    // So that aborting stops the command, and no proxy or `fetch` gives up on a long one.
+    const headers = { [EARLY_ANSWER_HEADER]: "true" };
+    const options = { json, headers, signal, timeoutMs: ANSWER_TIMEOUT_MS + (timeoutMs || ANSWER_TIMEOUT_MS) };
+    const check = (answer: CommandAnswer | ErrorBody): void => {
+      if (!answer.success) throw new RequestError(answer.error.code, answer.error.message);
+    };
+    return (await this.#http.json<CommandAnswer>("POST", "/terminals/commands", options, check)).result;
   }
 
   /** Starts a program, with no shell, at most once. */

@@ -3,7 +3,7 @@ import { Count, Environment, Identifier, SystemText, Time } from "./fields.ts";
 import { DAY_MS, SECOND_MS } from "./limits.ts";
 
 export const BLOCKING_DEFAULT_MS = 30 * SECOND_MS;
-export const BLOCKING_MAX_MS = 600 * SECOND_MS;
+const BLOCKING_MAX_MS = 600 * SECOND_MS;
 
 // An argument is often a whole script. Linux takes 128 KiB in one.
 const Argument = z

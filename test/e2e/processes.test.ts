@@ -73,6 +73,21 @@ describe("a blocking spawn", () => {
     await expect.poll(async () => alive(await pidIn("timed"))).toBe(false);
   });
 
+  it("is stopped when the SDK's call is aborted", async () => {
+    const leaving = new AbortController();
+    const { signal } = leaving;
+    const call = processes.exec("echo $$ > aborted; exec sleep 600", { timeoutMs: 600_000, signal });
+    const pid = await pidIn("aborted");
+    leaving.abort();
+    await expect(call).rejects.toThrow();
+    await expect.poll(() => alive(pid)).toBe(false);
+  });
+
+  it("gives the SDK its result or its error after the answer has begun", async () => {
+    expect(await processes.exec("sleep 1.2; echo late")).toMatchObject({ exitCode: 0, stdout: "late\n" });
+    await expect(processes.exec("sleep 600", { timeoutMs: 1200 })).rejects.toMatchObject({ code: "PROCESS_TIMEOUT" });
+  });
+
   // workerd takes a plain close as a half-close, and notices it only when it next writes.
   it("is stopped when its caller's connection is reset", async () => {
     const caller = request(`${stack.sidecar.runtimeUrl}/process/spawn`, {

@@ -2,12 +2,15 @@ import * as z from "zod";
 import { Capabilities, Health, Metrics } from "../../protocol/capabilities.ts";
 import * as files from "../../protocol/files.ts";
 import * as processes from "../../protocol/processes.ts";
+import { answerEarly } from "../early-answer.ts";
 import { type Forwarded, forward } from "../forwarding.ts";
 import { type Route, route } from "../route.ts";
 import { askSessionOnce } from "../session-call.ts";
 
 const handle = (context: Forwarded): Promise<Response> => forward(context);
 const wrapped = true;
+const runToEnd = (context: Forwarded, timeoutMs: number | undefined): Promise<Response> =>
+  answerEarly(context.request, forward(context, { starts: true, takesMs: timeoutMs || processes.BLOCKING_DEFAULT_MS }));
 
 const machineRoutes: Route[] = [
   route({
@@ -46,11 +49,10 @@ const processRoutes: Route[] = [
     answer: z.union([processes.SpawnedProcess, processes.FinishedProcess]),
     wrapped,
     status: 201,
-    handle: (context) =>
-      forward(context, {
-        starts: true,
-        takesMs: context.body.blocking ? context.body.timeoutMs || processes.BLOCKING_DEFAULT_MS : 0,
-      }),
+    handle(context) {
+      const { blocking, timeoutMs } = context.body;
+      return blocking ? runToEnd(context, timeoutMs) : forward(context, { starts: true });
+    },
   }),
   route({
     method: "GET",
@@ -105,7 +107,7 @@ const processRoutes: Route[] = [
           "guardCommand",
           context.body,
         );
-      return forward(context, { starts: true, takesMs: context.body.timeout || processes.BLOCKING_DEFAULT_MS });
+      return runToEnd(context, context.body.timeout);
     },
   }),
 ];
