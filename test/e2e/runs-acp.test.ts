@@ -45,6 +45,20 @@ describe("an agent's turn", () => {
     expect(await run.result()).toMatchObject({ finalText: text, usage: { inputTokens: 11, outputTokens: 7 } });
   });
 
+  it("is not sent to an agent that speaks another version of ACP", async () => {
+    await okJson(
+      stack.gateway.fetch(`/v1/sandboxes/${stack.sidecar.sandboxId}/env`, {
+        method: "PUT",
+        json: { sessionId: "newer", env: { ACP_VERSION: "2" } },
+      }),
+    );
+    const { error } = await finish("touch prompted", "newer");
+    expect([error?.message, existsSync(file("prompted"))]).toEqual([
+      expect.stringContaining("version 2 of ACP"),
+      false,
+    ]);
+  });
+
   it("goes to the sandbox's first agent if no backend is named, never to a shell", async () => {
     expect((await (await stack.runs.dispatch("say hello")).result()).finalText).toBe("hello");
   });

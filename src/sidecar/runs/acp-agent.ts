@@ -79,11 +79,16 @@ export class AcpAgent {
     if (signal.aborted) abort();
     signal.addEventListener("abort", abort);
     try {
-      const { agentCapabilities: can } = await agent.request("initialize", {
+      const { protocolVersion, agentCapabilities: can } = await agent.request("initialize", {
         protocolVersion: acp.PROTOCOL_VERSION,
         clientCapabilities: {},
         clientInfo: { name: "baton", version: manifest.version },
       });
+      if (protocolVersion !== acp.PROTOCOL_VERSION) {
+        throw new Error(
+          `It speaks version ${protocolVersion} of ACP, and Baton speaks version ${acp.PROTOCOL_VERSION}.`,
+        );
+      }
       const resume = can?.sessionCapabilities?.resume
         ? "session/resume"
         : can?.loadSession
