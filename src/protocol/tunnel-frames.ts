@@ -16,7 +16,7 @@ export type Frame = { epoch: number; stream: number } & (
 
 const KINDS = ["head", "data", "credit", "reset"] as const;
 const PREFIX_BYTES = 14;
-export const HEAD_MAX_BYTES = 128 * KIB;
+const HEAD_MAX_BYTES = 128 * KIB;
 /** Two fit in a full window. Each message leaves the gateway a few KiB of garbage, so fewer are better. */
 export const CHUNK_MAX_BYTES = 500 * KIB;
 export const NO_BYTES: Uint8Array = new Uint8Array(0);

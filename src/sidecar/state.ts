@@ -1,11 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
-import { readFile, rename, writeFile } from "node:fs/promises";
+import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import * as z from "zod";
 import { BatonError } from "../protocol/errors.ts";
 import { parseJson } from "../protocol/parse.ts";
 import { messageOf } from "./log.ts";
+import { replaceFile } from "./replace-file.ts";
 
 const Saved = z.object({
   version: z.literal(1),
@@ -53,8 +54,7 @@ export class State {
   update(changes: Partial<Saved>): Promise<void> {
     const write = this.#writing.then(async () => {
       const saved = { ...this.#saved, ...changes };
-      await writeFile(`${this.#path}.new`, `${JSON.stringify(saved, null, 2)}\n`, { mode: 0o600, flush: true });
-      await rename(`${this.#path}.new`, this.#path);
+      await replaceFile(this.#path, `${JSON.stringify(saved, null, 2)}\n`, 0o600);
       this.#saved = saved;
     });
     this.#writing = write.catch(() => {});

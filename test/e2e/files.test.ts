@@ -64,10 +64,13 @@ describe("JSON reads and writes", () => {
       { path: "batch/a", content: "a" },
       { path: "batch/b", content: "b" },
     ];
-    await expect(
-      files.writeAll([...batch, { path: "batch/c", content: "", expectedHash: sha256("x") }]),
-    ).rejects.toMatchObject({ code: "CONFLICT" });
-    expect(readdirSync(at("batch"))).toEqual([]);
+    const conflicting = (): Promise<unknown> =>
+      files.writeAll([...batch, { path: "batch/c", content: "", expectedHash: sha256("x") }]);
+    await expect(conflicting()).rejects.toMatchObject({ code: "CONFLICT" });
+    expect(existsSync(at("batch"))).toBe(false);
+    await files.write("batch/c", "y");
+    await expect(conflicting()).rejects.toMatchObject({ code: "CONFLICT" });
+    expect(readdirSync(at("batch"))).toEqual(["c"]);
     expect(await files.writeAll(batch)).toEqual({
       "batch/a": { hash: sha256("a"), size: 1 },
       "batch/b": { hash: sha256("b"), size: 1 },

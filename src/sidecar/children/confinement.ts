@@ -1,9 +1,10 @@
 import { existsSync, mkdirSync, statSync } from "node:fs";
-import { dirname, join, sep } from "node:path";
+import { dirname, join } from "node:path";
 import { BatonError } from "../../protocol/errors.ts";
 import type { Environment } from "../../protocol/fields.ts";
 import type { Launcher } from "../contracts.ts";
 import type { Confine } from "../options.ts";
+import { isWithin } from "../paths.ts";
 import { findProgram, TREE_VARIABLE } from "./environment.ts";
 import { processTable } from "./process-table.ts";
 import type { Command } from "./pty.ts";
@@ -94,7 +95,7 @@ function mounts({ workspace, hiddenDirs }: Folders, writableDirs: readonly strin
   // A mount point cannot be renamed. Otherwise a child could move a hidden folder from under the next child's cover.
   const pinned = hiddenDirs
     .flatMap(ancestors)
-    .filter((dir) => isInside(dir, workspace) && !hiddenDirs.some((hidden) => isInside(dir, hidden)));
+    .filter((dir) => isWithin(dir, workspace) && !hiddenDirs.some((hidden) => isWithin(dir, hidden)));
   const bound = [workspace, ...pinned, ...writableDirs].map((dir) => ({ dir, args: ["--bind", dir, dir] }));
   const covered = hiddenDirs.filter(existsSync).map((dir) => ({
     dir,
@@ -105,4 +106,3 @@ function mounts({ workspace, hiddenDirs }: Folders, writableDirs: readonly strin
 }
 
 const ancestors = (dir: string): string[] => (dirname(dir) === dir ? [] : [dirname(dir), ...ancestors(dirname(dir))]);
-const isInside = (dir: string, outer: string): boolean => join(dir, sep).startsWith(join(outer, sep));

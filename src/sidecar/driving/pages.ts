@@ -2,11 +2,12 @@ import type { Format, OutputPage } from "../../protocol/driving.ts";
 import { BatonError } from "../../protocol/errors.ts";
 import type { TerminalView } from "../contracts.ts";
 import type { Redactor } from "../redact/redactor.ts";
-import { bufferOf, oldestReadable, readRedacted, type Stream } from "../redact/stream.ts";
+import { oldestReadable, readRedacted, type Stream } from "../redact/stream.ts";
 import { LF } from "../screen/ascii.ts";
 import { STRING_MAX_BYTES } from "../screen/filter.ts";
 import type { Screen } from "../screen/index.ts";
 import { sequenceBoundary, sequenceEnd } from "../screen/sequences.ts";
+import { bufferOf } from "../screen/words.ts";
 import { plainText } from "./plain-text.ts";
 
 const CHARACTER_MAX_BYTES = 4;

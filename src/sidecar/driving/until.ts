@@ -6,7 +6,7 @@ import { type Readable, readPage } from "./pages.ts";
 
 const PIECE_BYTES = 32 * KIB;
 /** The longest match that is sure to be found. */
-export const MATCH_MAX_CHARS = 4096;
+const MATCH_MAX_CHARS = 4096;
 const TRY_MAX_MS = 50;
 /** A busy machine can make one try slow, whatever the pattern. */
 const SLOW_TRIES_MAX = 3;

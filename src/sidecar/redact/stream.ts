@@ -1,5 +1,6 @@
 import type { TerminalView } from "../contracts.ts";
 import type { Screen } from "../screen/index.ts";
+import { bufferOf } from "../screen/words.ts";
 import { CONTEXT_BYTES, type Redacted, type Redactor } from "./redactor.ts";
 
 /** Shorter than the quiet that ends a send, so that a send's answer has the last letter of a prompt. */
@@ -13,8 +14,6 @@ export const flowingMs = ({ exit, lastOutputAtMs }: Stream): number =>
 
 /** The oldest offset that is safe to show: just after the ring's start could be the tail of a secret. */
 export const oldestReadable = ({ start }: Screen): number => (start === 0 ? 0 : start + CONTEXT_BYTES);
-
-export const bufferOf = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 
 /**
  * Redacts a stretch of a terminal's output. It keeps nothing between calls, so any number of readers can cut the stream

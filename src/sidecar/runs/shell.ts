@@ -1,16 +1,13 @@
-import { finished } from "node:stream/promises";
-import { setImmediate, setTimeout } from "node:timers/promises";
 import { BatonError } from "../../protocol/errors.ts";
 import { KIB } from "../../protocol/limits.ts";
 import type { RunAction, RunEnd } from "../../protocol/run-link.ts";
+import { outputRead } from "../children/pipes.ts";
 import type { Command } from "../harness/contracts.ts";
 import { type Execution, failed } from "./execution.ts";
 import { describeExit, launchRequest, type RunHost, spawnCommand } from "./launch.ts";
 
 /** Linux takes 128 KiB in one argument. */
 const COMMAND_MAX_BYTES = 120 * KIB;
-/** How long a process that the command left behind may hold its output open. */
-const PIPE_GRACE_MS = 200;
 
 export async function prepareShell(host: RunHost, action: RunAction): Promise<Command> {
   const text = action.text.replace(/^\uFEFF/, "").replaceAll("\r\n", "\n");
@@ -33,15 +30,12 @@ export async function runShell(host: RunHost, execution: Execution): Promise<Run
   signal.addEventListener("abort", () => void stop());
   child.stdin.end();
   // Only the confinement writes to the second pipe.
-  const pipes = [child.stdout, child.stderr].map((pipe) =>
-    finished(pipe.setEncoding("utf8").on("data", (text: string) => execution.say("text", text))),
-  );
-  const drained = Promise.allSettled(pipes);
-
+  for (const pipe of [child.stdout, child.stderr]) {
+    pipe.setEncoding("utf8").on("data", (text: string) => execution.say("text", text));
+  }
   const exit = await child.exited;
   if (signal.aborted) await stop();
-  // On a busy machine the timer can fire before the pipes were polled, so one more turn of the loop follows it.
-  await Promise.race([drained, setTimeout(PIPE_GRACE_MS).then(() => setImmediate())]);
+  await outputRead(child);
   const end =
     exit.exitCode === 0
       ? { status: "completed" as const }

@@ -1,6 +1,8 @@
 const ONES = 0x01010101;
 const HIGH_BITS = 0x80808080 | 0;
 
+export const bufferOf = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+
 export const wordsOf = (bytes: Uint8Array): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 
 /**

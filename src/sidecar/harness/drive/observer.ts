@@ -1,4 +1,5 @@
 import type { AgentState } from "../../../protocol/interactive.ts";
+import { bufferOf } from "../../screen/words.ts";
 import type { DrivenTerminal, ScreenView } from "../contracts.ts";
 import { Draft } from "./draft.ts";
 import type { InputBox } from "./input-box.ts";
@@ -16,8 +17,7 @@ const FIRST_PROMPT_MAX_MS = 10_000;
 
 const TYPE_AHEAD_SHOWS_MS = 200;
 
-const holds = (bytes: Uint8Array, text: string): boolean =>
-  Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).includes(text);
+const holds = (bytes: Uint8Array, text: string): boolean => bufferOf(bytes).includes(text);
 
 /** One look at the terminal. */
 export interface Sight {

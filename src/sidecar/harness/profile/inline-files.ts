@@ -1,8 +1,9 @@
 import { lstat, realpath, stat } from "node:fs/promises";
-import { basename, dirname, join, resolve, sep } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import * as z from "zod";
 import { BatonError } from "../../../protocol/errors.ts";
 import { SystemText } from "../../../protocol/fields.ts";
+import { ifPresent, isWithin } from "../../paths.ts";
 import { pointer } from "./leaves.ts";
 import type { Plan } from "./plan.ts";
 
@@ -13,18 +14,9 @@ const InlineFile = z.strictObject({
   executable: z.boolean().optional(),
 });
 
-const isUnder = (dir: string, path: string): boolean => path.startsWith(dir.endsWith(sep) ? dir : dir + sep);
-const isMissing = (error: unknown): boolean => (error as NodeJS.ErrnoException).code === "ENOENT";
-
 /** Where a write to `path` would land. A dangling link fails, since its target could be anywhere. */
 async function destination(path: string): Promise<string> {
-  try {
-    await lstat(path);
-  } catch (error) {
-    if (isMissing(error)) return join(await destination(dirname(path)), basename(path));
-    throw error;
-  }
-  return realpath(path);
+  return (await ifPresent(lstat(path))) ? realpath(path) : join(await destination(dirname(path)), basename(path));
 }
 
 /** Plans the profile's inline files, and returns their paths. */
@@ -41,9 +33,9 @@ export async function planInlineFiles(plan: Plan, hiddenDirs: string[]): Promise
     const path = await destination(resolve(plan.cwd, file.path)).catch((error: NodeJS.ErrnoException) => {
       throw fault(`cannot be written (${error.code})`);
     });
-    if (!isUnder(plan.cwd, path)) throw fault("must stay inside the working folder");
+    if (path === plan.cwd || !isWithin(path, plan.cwd)) throw fault("must stay inside the working folder");
     const hidden = await Promise.all(hiddenDirs.map(destination));
-    if (hidden.some((dir) => isUnder(dir, path))) throw fault("is in a state folder of Baton's");
+    if (hidden.some((dir) => isWithin(path, dir))) throw fault("is in a state folder of Baton's");
     if (paths.has(path)) throw fault("names the same file as an earlier entry");
     const existing = await stat(path).catch(() => undefined);
     if (file.path.endsWith("/") || existing?.isFile() === false) throw fault("is not a regular file");

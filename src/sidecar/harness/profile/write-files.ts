@@ -1,8 +1,8 @@
-import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
-import { link, mkdir, readFile, rename, rm, rmdir, stat, writeFile } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { link, mkdir, readFile, rm, rmdir, stat } from "node:fs/promises";
+import { dirname } from "node:path";
 import { BatonError } from "../../../protocol/errors.ts";
+import { replaceFile } from "../../replace-file.ts";
 import type { PlannedFile } from "./plan.ts";
 
 type Step = () => Promise<unknown>;
@@ -44,10 +44,10 @@ export class FileWrites {
     await this.#makeDir(dirname(path), mode & 0o044 ? 0o755 : 0o700);
     if (!onlyIfMissing) {
       this.#undoSteps.push(await restorer(path));
-      return replace(path, content, mode, rename);
+      return replaceFile(path, content, mode);
     }
     // Linking fails if another launch, or the agent itself, got there first.
-    await replace(path, content, mode, link).then(
+    await replaceFile(path, content, mode, link).then(
       () => this.#undoSteps.push(() => rm(path)),
       (error: NodeJS.ErrnoException) => error.code === "EEXIST" || Promise.reject(error),
     );
@@ -57,16 +57,5 @@ export class FileWrites {
 async function restorer(path: string): Promise<Step> {
   if (!existsSync(path)) return () => rm(path);
   const [content, { mode }] = await Promise.all([readFile(path), stat(path)]);
-  return () => replace(path, content, mode, rename);
-}
-
-/** No reader ever sees half a file. */
-async function replace(path: string, content: string | Buffer, mode: number, place: typeof rename): Promise<void> {
-  const temporary = join(dirname(path), `.baton-${randomUUID()}`);
-  try {
-    await writeFile(temporary, content, { mode });
-    await place(temporary, path);
-  } finally {
-    await rm(temporary, { force: true });
-  }
+  return () => replaceFile(path, content, mode);
 }

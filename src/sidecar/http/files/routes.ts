@@ -15,10 +15,11 @@ import {
   WriteRequest,
 } from "../../../protocol/files.ts";
 import type { SidecarContext } from "../../contracts.ts";
+import { errnoOf } from "../../paths.ts";
 import { limitedBody, readBody, readQuery, wrapped } from "../requests.ts";
 import { download, readContent } from "./read.ts";
 import { listTree, move, remove } from "./tree.ts";
-import { errnoOf, Workspace } from "./workspace.ts";
+import { Workspace } from "./workspace.ts";
 import { type FileWrite, FileWriter } from "./write.ts";
 
 const SYSTEM_ERRORS: Record<string, [ErrorCode, string]> = {

@@ -3,7 +3,8 @@ import { dirname, join } from "node:path";
 import { BatonError } from "../../../protocol/errors.ts";
 import { isoTime } from "../../../protocol/fields.ts";
 import { type FileTree, TREE_MAX_ENTRIES } from "../../../protocol/files.ts";
-import { Folder, ifPresent, type Workspace } from "./workspace.ts";
+import { ifPresent } from "../../paths.ts";
+import { Folder, type Workspace } from "./workspace.ts";
 
 /** Lists level by level, so that a tree that is cut short still has its top. */
 export async function listTree(

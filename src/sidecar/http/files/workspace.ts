@@ -1,21 +1,10 @@
 import { constants } from "node:fs";
 import { type FileHandle, mkdir, open, readlink, realpath } from "node:fs/promises";
-import { basename, dirname, join, resolve, sep } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { BatonError } from "../../../protocol/errors.ts";
+import { errnoOf, ifPresent, isWithin } from "../../paths.ts";
 
 const LINK_HOPS_MAX = 40;
-
-export const errnoOf = (error: unknown): string | undefined => (error as NodeJS.ErrnoException).code;
-
-/** Undefined if the file or folder is not there. */
-export const ifPresent = <Value>(work: Promise<Value>): Promise<Value | undefined> =>
-  work.catch((error: unknown) => {
-    if (errnoOf(error) === "ENOENT") return undefined;
-    throw error;
-  });
-
-const within = (path: string, dir: string): boolean =>
-  path === dir || path.startsWith(dir.endsWith(sep) ? dir : dir + sep);
 
 /** `realpath`, also for a path that does not exist yet or is a link to one. */
 async function resolveLinks(path: string, hops = 0): Promise<string> {
@@ -58,14 +47,14 @@ export class Workspace {
     const real = this.#allowed(isLink ? named : await this.#resolve(named));
     if (real === this.root)
       throw new BatonError("FORBIDDEN", "The workspace itself cannot be moved, replaced or removed.");
-    if (this.#hidden.some((dir) => within(dir, real))) {
+    if (this.#hidden.some((dir) => isWithin(dir, real))) {
       throw new BatonError("FORBIDDEN", "That folder holds Baton's state, so it cannot be moved, replaced or removed.");
     }
     return real;
   }
 
   hides(real: string): boolean {
-    return this.#hidden.some((dir) => within(real, dir));
+    return this.#hidden.some((dir) => isWithin(real, dir));
   }
 
   // How a path outside fails to resolve would tell what is there, so the part that does resolve is checked first.
@@ -81,7 +70,7 @@ export class Workspace {
   }
 
   #allowed(real: string): string {
-    if (!within(real, this.root))
+    if (!isWithin(real, this.root))
       throw new BatonError("FORBIDDEN", `That path leads outside the workspace, ${this.root}.`);
     if (this.hides(real)) throw new BatonError("FORBIDDEN", "That path is in one of Baton's state folders.");
     return real;

@@ -3,8 +3,9 @@ import { lstat, open, rename, rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import { BatonError } from "../../../protocol/errors.ts";
 import type { WrittenFile } from "../../../protocol/files.ts";
+import { ifPresent } from "../../paths.ts";
 import { hashOf, notAFile } from "./read.ts";
-import { Folder, ifPresent } from "./workspace.ts";
+import { Folder } from "./workspace.ts";
 
 export type FileWrite = {
   real: string;
@@ -24,6 +25,10 @@ export class FileWriter {
     const staged: Staged[] = [];
     try {
       const written: WrittenFile[] = [];
+      // Checked before any folder is made for it. A file that is there is compared at the last moment.
+      for (const { real, expectedHash } of writes) {
+        if (expectedHash !== undefined && !(await ifPresent(lstat(real)))) throw changed(real, "does not exist");
+      }
       for (const write of writes) {
         const folder = await Folder.open(dirname(write.real), { create: true });
         const file = { write, folder, temporary: folder.at(`.baton-${randomUUID()}.tmp`) };
@@ -41,6 +46,9 @@ export class FileWriter {
     }
   }
 }
+
+const changed = (real: string, found: string): BatonError =>
+  new BatonError("CONFLICT", `expectedHash: ${real} ${found}. Read it again. Nothing was written.`);
 
 async function stage({ write, folder, temporary }: Staged): Promise<WrittenFile> {
   const old = await ifPresent(lstat(folder.at(write.real)));
@@ -70,8 +78,7 @@ async function commit(staged: readonly Staged[]): Promise<void> {
     if (write.expectedHash === undefined) continue;
     const hash = await ifPresent(hashOf(folder.at(write.real)));
     if (hash === write.expectedHash) continue;
-    const found = hash ? `now has the hash ${hash}` : "does not exist";
-    throw new BatonError("CONFLICT", `expectedHash: ${write.real} ${found}. Read it again. Nothing was written.`);
+    throw changed(write.real, hash ? `now has the hash ${hash}` : "does not exist");
   }
   for (const [index, { write, folder, temporary }] of staged.entries()) {
     await rename(temporary, folder.at(write.real)).catch((error: NodeJS.ErrnoException) => {

@@ -1,13 +1,10 @@
 import { constants } from "node:os";
-import type { Readable } from "node:stream";
 import { BatonError } from "../../../protocol/errors.ts";
 import { isoTime } from "../../../protocol/fields.ts";
 import { type FinishedProcess, type ProcessInfo, type SpawnRequest, shellLine } from "../../../protocol/processes.ts";
+import { outputRead } from "../../children/pipes.ts";
 import type { ExitCause, PipedChild } from "../../contracts.ts";
 import { OutputLog } from "./output-log.ts";
-
-/** How long after an exit the pipes may stay open, held by something that the process left running. */
-const PIPE_GRACE_MS = 250;
 
 /** One piped process and its output. */
 export class Job {
@@ -29,8 +26,6 @@ export class Job {
     this.#timeoutMs = timeoutMs;
     child.stdout.on("data", (chunk: Buffer) => this.log.append("stdout", chunk));
     child.stderr.on("data", (chunk: Buffer) => this.log.append("stderr", chunk));
-    // A program may exit without reading its input.
-    child.stdin.on("error", () => {});
     child.stdin.end(request.stdin);
     this.finished = this.#watch();
   }
@@ -43,16 +38,11 @@ export class Job {
       stopping = child.stop();
     };
     const timer = this.#timeoutMs > 0 ? setTimeout(expire, this.#timeoutMs) : undefined;
-    const pipesClosed = Promise.all([closed(child.stdout), closed(child.stderr)]);
     const cause = await child.exited;
     const atMs = Date.now();
     clearTimeout(timer);
     await stopping;
-    await new Promise<void>((resolve) => {
-      // On a busy machine the timer can fire before the pipes were polled, so one more turn of the loop follows it.
-      const grace = setTimeout(() => setImmediate(resolve), PIPE_GRACE_MS);
-      void pipesClosed.then(() => resolve(clearTimeout(grace)));
-    });
+    await outputRead(child);
     this.#exit = { ...cause, atMs };
     this.log.end();
   }
@@ -98,6 +88,3 @@ export class Job {
     };
   }
 }
-
-const closed = (pipe: Readable): Promise<void> =>
-  pipe.closed ? Promise.resolve() : new Promise((resolve) => pipe.once("close", resolve));
