@@ -60,6 +60,7 @@ export function configured(harness: Harness, entry: Entry, base: HarnessDefiniti
     name: entry.name ?? base?.name ?? harness,
     executable,
     versionArgs: entry.versionArgs ?? base?.versionArgs ?? ["--version"],
+    tellsVersion: base?.tellsVersion && !entry.executable && !entry.versionArgs,
     acp,
     firstPrompt: firstPrompt
       ? (text) =>

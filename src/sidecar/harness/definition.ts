@@ -8,6 +8,8 @@ export interface HarnessDefinition {
   /** A name on PATH, or an absolute path. Absent if the harness has no TUI. */
   executable?: string;
   versionArgs: string[];
+  /** `executable` is known to take `versionArgs`, so any failure of theirs means that it is broken. */
+  tellsVersion?: boolean;
   /** The executable and arguments that speak ACP on stdio. */
   acp?: [string, ...string[]];
   /** The last arguments, which carry the first prompt. Undefined means that it is typed. */

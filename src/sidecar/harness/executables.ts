@@ -5,6 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { findProgram } from "../children/environment.ts";
 import type { Launcher } from "../contracts.ts";
 import type { Variables } from "./contracts.ts";
+import type { HarnessDefinition } from "./definition.ts";
 
 const VERSION_TIMEOUT_MS = 10_000;
 const FAILS_WITHIN_MS = 250;
@@ -17,6 +18,8 @@ export type Spawner = Pick<Launcher, "spawn" | "environment">;
 /** Relative entries of PATH are passed over: a checked-out repository must not get to supply the agent. */
 export const findExecutable = (name: string, { PATH = "" }: Variables): string | undefined =>
   findProgram(name, PATH.split(delimiter).filter(isAbsolute).join(delimiter), "/");
+
+type Question = Pick<HarnessDefinition, "versionArgs" | "tellsVersion">;
 
 /** `starts` settles sooner than `version`, since a program that cannot run fails at once. */
 type Answer = { changedMs: number; version: Promise<string | undefined>; starts: Promise<boolean>; failed?: boolean };
@@ -31,21 +34,21 @@ export class Versions {
   }
 
   /** `unknown` if the program does not say, and undefined if it cannot run at all. */
-  async of(file: string, args: string[]): Promise<string | undefined> {
-    return args.length === 0 ? "unknown" : this.#answer(file, args).version;
+  async of(file: string, question: Question): Promise<string | undefined> {
+    return question.versionArgs.length === 0 ? "unknown" : this.#answer(file, question).version;
   }
 
-  async starts(file: string, args: string[]): Promise<boolean> {
-    return args.length === 0 || this.#answer(file, args).starts;
+  async starts(file: string, question: Question): Promise<boolean> {
+    return question.versionArgs.length === 0 || this.#answer(file, question).starts;
   }
 
-  #answer(file: string, args: string[]): Answer {
-    const key = JSON.stringify([file, args]);
+  #answer(file: string, question: Question): Answer {
+    const key = JSON.stringify([file, question.versionArgs]);
     const changedMs = statSync(file).ctimeMs;
     const known = this.#known.get(key);
     // What a program lacked, such as its interpreter, can be installed with no change to its own file.
     if (known?.changedMs === changedMs && !known.failed) return known;
-    const version = this.#ask(file, args);
+    const version = this.#ask(file, question);
     const ran = version.then(Boolean, () => false);
     // One that has failed before gets no benefit of the doubt, or a slow failure would come and go.
     const starts = known?.failed ? ran : Promise.race([ran, sleep(FAILS_WITHIN_MS, true, { ref: false })]);
@@ -57,7 +60,7 @@ export class Versions {
     return answer;
   }
 
-  async #ask(executable: string, args: string[]): Promise<string | undefined> {
+  async #ask(executable: string, { versionArgs: args, tellsVersion }: Question): Promise<string | undefined> {
     const child = await this.#launcher.spawn({ executable, args });
     let output = "";
     child.stdin.end();
@@ -68,7 +71,8 @@ export class Versions {
     const ended = Promise.all([child.exited, once(child.stdout, "close")]);
     const result = await Promise.race([ended, sleep(VERSION_TIMEOUT_MS, undefined, { ref: false })]);
     if (!result) await child.stop(0);
-    if (CANNOT_RUN.has(result?.[0].exitCode)) return undefined;
+    const exit = result?.[0];
+    if (exit && (tellsVersion ? exit.exitCode !== 0 : CANNOT_RUN.has(exit.exitCode))) return undefined;
     return /\d{1,9}(\.\d{1,9}){1,3}(-[a-z][\w.]{0,40})?/.exec(output)?.[0] ?? "unknown";
   }
 }

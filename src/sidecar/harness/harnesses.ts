@@ -87,16 +87,14 @@ export class Harnesses {
   async #starts(definition: HarnessDefinition, mode: Mode): Promise<boolean> {
     const name = commandName(definition, mode);
     const file = name && findExecutable(name, this.#options.launcher.environment);
-    return file ? this.#versions.starts(file, definition.versionArgs) : false;
+    const isAdapter = name !== definition.executable;
+    return file ? this.#versions.starts(file, isAdapter ? { versionArgs: definition.versionArgs } : definition) : false;
   }
 
   async prepare(request: LaunchRequest): Promise<Launch> {
     const text = promptText(request.initialPrompt ?? "", "initialPrompt", "VALIDATION_ERROR");
     const { definition, plan, command, rows, workspaceFiles } = await this.#plan(request, "tui");
-    const [harnessVersion, head] = await Promise.all([
-      this.#versions.of(command.file, definition.versionArgs),
-      gitHead(plan.cwd),
-    ]);
+    const [harnessVersion, head] = await Promise.all([this.#versions.of(command.file, definition), gitHead(plan.cwd)]);
     if (harnessVersion === undefined) {
       const { harness } = request.profile;
       throw new BatonError("UNSUPPORTED", `${harness} cannot run here: ${command.file} does not start. Reinstall it.`);

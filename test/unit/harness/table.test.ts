@@ -23,6 +23,7 @@ describe("the harness table", () => {
     bench.install("gemini", "exec interpreter");
     bench.install("codex-acp", "exec interpreter");
     bench.install("claude");
+    bench.install("opencode", "echo Cannot find module >&2; exit 1");
     await expect.poll(offered).toEqual(["cli-base", "claude-code"]);
     bench.install("interpreter");
     await expect.poll(offered).toEqual(["cli-base", "claude-code", "codex", "gemini"]);

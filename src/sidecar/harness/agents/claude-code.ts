@@ -108,6 +108,7 @@ export const claudeCode: HarnessDefinition = {
   name: "Claude Code",
   executable: "claude",
   versionArgs: ["--version"],
+  tellsVersion: true,
   acp: ["claude-agent-acp"],
   // Even after `--` it takes `update` for its subcommand, and looks for some flags anywhere. A space hides both.
   firstPrompt: (text) => ["--", /^(-|[a-z-]+$)/.test(text) ? ` ${text}` : text],

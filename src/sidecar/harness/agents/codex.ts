@@ -130,6 +130,7 @@ export const codex: HarnessDefinition = {
   name: "Codex",
   executable: "codex",
   versionArgs: ["--version"],
+  tellsVersion: true,
   acp: ["codex-acp"],
   firstPrompt: (text) => ["--", text],
   screen: {

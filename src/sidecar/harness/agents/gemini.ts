@@ -72,6 +72,7 @@ export const gemini: HarnessDefinition = {
   name: "Gemini CLI",
   executable: "gemini",
   versionArgs: ["--version"],
+  tellsVersion: true,
   acp: ["gemini", "--acp"],
   firstPrompt: (text) => [yargsOption("--prompt-interactive", text)],
   screen: {

@@ -106,6 +106,7 @@ export const opencode: HarnessDefinition = {
   name: "opencode",
   executable: "opencode",
   versionArgs: ["--version"],
+  tellsVersion: true,
   acp: ["opencode", "acp"],
   firstPrompt: (text) => [yargsOption("--prompt", text)],
   screen: {
