@@ -21,7 +21,7 @@ export const WriteRequest = z.object({
   path: Path,
   content: z.string(),
   encoding: Encoding.optional(),
-  mode: z.union([Mode, OctalMode]).optional(),
+  mode: z.union([Mode, OctalMode], { error: 'must be octal digits such as "644", or their number' }).optional(),
   expectedHash: Hash.optional(),
 });
 export type WriteRequest = z.input<typeof WriteRequest>;

@@ -9,7 +9,7 @@ import { RecordingSettings } from "./recording/recordings.ts";
 import { RedactSettings } from "./redact/secrets.ts";
 
 const Config = z.strictObject({
-  version: z.literal(1),
+  version: z.literal(1, { error: "the file must begin with `version = 1`" }),
   harness: Entries.default({}),
   redact: RedactSettings.prefault({}),
   recording: RecordingSettings.prefault({}),
