@@ -3,7 +3,7 @@ import { BatonError } from "../../protocol/errors.ts";
 import { DAY_MS, SECOND_MS } from "../../protocol/limits.ts";
 import { callSandbox, type Env, settingsOf } from "../env.ts";
 import type { Alarm } from "../fleet/alarm.ts";
-import { Broadcast, type Numbered } from "../fleet/broadcast.ts";
+import { Broadcast, type Numbered, type Standing } from "../fleet/broadcast.ts";
 import type { RevocationOrder, SandboxNews, SandboxSeed } from "../fleet/contracts.ts";
 import { EventLog } from "../fleet/event-log.ts";
 import { Feeds } from "../fleet/feeds.ts";
@@ -30,8 +30,8 @@ export class Fleet {
     this.#retentionMs = settingsOf(env).BATON_EVENT_RETENTION_DAYS * DAY_MS;
     this.keys = new Keys(ctx.storage);
     this.roster = new Roster(ctx.storage);
-    this.sessions = new SessionIndex(ctx.storage);
-    this.events = new EventLog(ctx.storage, alarm, this.#retentionMs);
+    this.sessions = new SessionIndex(ctx.storage, { filtered: true });
+    this.events = new EventLog(ctx.storage, alarm, { retentionMs: this.#retentionMs, source: "sandboxId" });
     this.feeds = new Feeds(ctx, this.events);
     this.#pushes = new Broadcast(ctx.storage, alarm, {
       deliver: (sandboxId, orders) => this.#push(sandboxId, orders),
@@ -79,10 +79,10 @@ export class Fleet {
     await this.#pushes.onAlarm();
   }
 
-  async #push(sandboxId: string, orders: Numbered<RevocationOrder>[]): Promise<{ resigned: boolean }> {
+  async #push(sandboxId: string, orders: Numbered<RevocationOrder>[]): Promise<Standing> {
     const seed = this.roster.seed(sandboxId) as SandboxSeed;
     const { complete } = await callSandbox(this.#env, seed.address, (sandbox) => sandbox.adopt(seed, orders));
     if (!complete) throw new BatonError("NOT_READY", "Some of the sandbox's sessions have not answered. Try again.");
-    return { resigned: false };
+    return "subscribed";
   }
 }

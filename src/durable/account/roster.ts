@@ -8,6 +8,7 @@ import { migrate } from "../schema.ts";
 const TABLES = [
   `CREATE TABLE sandboxes (id TEXT PRIMARY KEY, requestKey TEXT UNIQUE, requestDigest TEXT, seed TEXT NOT NULL,
      revision INTEGER NOT NULL, eventId INTEGER NOT NULL, status TEXT NOT NULL, info TEXT NOT NULL, backends TEXT NOT NULL)`,
+  "CREATE INDEX sandboxes_by_status ON sandboxes (status)",
 ];
 
 /** What makes a create repeatable: the caller's key for it, and the digest of what it asked. */
@@ -80,7 +81,7 @@ export class Roster {
 
   /** What at least one running sandbox can run. */
   backends(id: string | undefined): Backend[] {
-    const { clause, values } = matching({ status: "running", id });
+    const { clause, values } = matching({ id, status: "running" });
     const query = `SELECT DISTINCT backends FROM sandboxes WHERE TRUE${clause}`;
     const byType = new Map<string, Backend>();
     for (const row of this.#sql.exec<{ backends: string }>(query, ...values)) {

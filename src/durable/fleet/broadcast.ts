@@ -2,6 +2,7 @@ import { MINUTE_MS, SECOND_MS } from "../../protocol/limits.ts";
 import { log } from "../../protocol/log.ts";
 import { migrate } from "../schema.ts";
 import type { Alarm } from "./alarm.ts";
+import { scalar } from "./sql.ts";
 import { retryDelayMs, Signal, within } from "./waiting.ts";
 
 const TABLES = [
@@ -21,12 +22,12 @@ const RESIGNED = Number.MAX_SAFE_INTEGER;
 
 export type Numbered<Change> = { version: number; change: Change };
 
+/** One that has `resigned` gets no more until it subscribes again. One that is `erased` is not even recalled. */
+export type Standing = "subscribed" | "resigned" | "erased";
+
 type Audience<Change> = {
-  /**
-   * Resolves once the subscriber has applied the changes. It may be called again with the same ones. One that has
-   * resigned gets no more until it subscribes again.
-   */
-  deliver(id: string, changes: Numbered<Change>[]): Promise<{ resigned: boolean }>;
+  /** Resolves once the subscriber has applied the changes. It may be called again with the same ones. */
+  deliver(id: string, changes: Numbered<Change>[]): Promise<Standing>;
   /** Those to serve ahead of the others. */
   urgent(): string[];
 };
@@ -103,18 +104,38 @@ export class Broadcast<Change> {
 
   /** Brings one subscriber up to date, out of turn. */
   async catchUp(id: string): Promise<void> {
-    const [row] = this.#sql.exec<{ confirmed: number }>("SELECT confirmed FROM subscribers WHERE id = ?", id);
+    const confirmed = this.#confirmed(id);
+    if (confirmed !== undefined && confirmed < this.#version) await this.#deliver(id, confirmed);
+  }
+
+  /** Learns where a subscriber stands, by a delivery that may hold no change. Nothing if it takes too long. */
+  async ask(id: string): Promise<Standing | undefined> {
+    const confirmed = this.#confirmed(id);
+    return confirmed === undefined ? "erased" : within(DELIVERY_DEADLINE_MS, this.#deliver(id, confirmed));
+  }
+
+  has(id: string): boolean {
+    return this.#confirmed(id) !== undefined;
+  }
+
+  #confirmed(id: string): number | undefined {
+    return scalar(this.#sql, "SELECT confirmed FROM subscribers WHERE id = ?", id);
+  }
+
+  async #deliver(id: string, confirmed: number): Promise<Standing> {
     const version = this.#version;
-    if (!row || row.confirmed >= version) return;
     const changes = this.#sql
-      .exec<{ version: number; change: string }>("SELECT * FROM changes WHERE version > ?", row.confirmed)
+      .exec<{ version: number; change: string }>("SELECT * FROM changes WHERE version > ?", confirmed)
       .toArray()
       .map((stored) => ({ version: stored.version, change: JSON.parse(stored.change) as Change }));
     this.#deliveries.set(id, changes);
-    const { resigned } = await this.#audience.deliver(id, changes);
+    const answer = await this.#audience.deliver(id, changes);
     const latest = this.#deliveries.get(id) === changes && this.#deliveries.delete(id);
-    const confirmed = resigned && latest ? RESIGNED : version;
-    this.#sql.exec("UPDATE subscribers SET confirmed = ?1 WHERE id = ?2 AND confirmed < ?1", confirmed, id);
+    const standing = latest ? answer : "subscribed";
+    const advance = "UPDATE subscribers SET confirmed = ?1 WHERE id = ?2 AND confirmed < ?1";
+    if (standing === "erased") this.unsubscribe(id);
+    else this.#sql.exec(advance, standing === "resigned" ? RESIGNED : version, id);
+    return standing;
   }
 
   async onAlarm(): Promise<void> {

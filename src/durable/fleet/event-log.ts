@@ -9,24 +9,41 @@ const TABLES = [
      sandboxId TEXT NOT NULL, sessionId TEXT, tokenId TEXT, subject TEXT, event TEXT NOT NULL)`,
   "CREATE INDEX events_by_session ON events (sessionId) WHERE sessionId IS NOT NULL",
   "CREATE INDEX events_by_token ON events (tokenId) WHERE tokenId IS NOT NULL",
+  `CREATE INDEX events_by_subject ON events (subject) WHERE subject IS NOT NULL;
+   CREATE INDEX events_by_type ON events (type);
+   CREATE TABLE thinned (source TEXT PRIMARY KEY, throughId INTEGER NOT NULL) WITHOUT ROWID`,
 ];
+const BY_SANDBOX = ["CREATE INDEX events_by_sandbox ON events (sandboxId)"];
 
-const EVENTS_KEPT_MAX = 1_000_000;
+const KEPT = { inAll: 1_000_000, ofOneSource: 100_000 };
 const TRIM_EVERY_EVENTS = 1000;
 const DROPPED_KEY = "events:dropped";
+const REMOVED_KEY = "events:removed";
 
 export type NewEvent = Omit<FeedEvent, "id">;
 
-/** Numbered events, of which only the oldest are ever removed. */
+type Options = {
+  retentionMs: number;
+  /** Who shares the log. Each has only a part of it, so that a flood from one cannot push out the others' events. */
+  source: "sandboxId" | "sessionId";
+  kept?: typeof KEPT;
+};
+
+/** Numbered events. Only the oldest are ever removed: those of the whole log, or those of one source. */
 export class EventLog {
   readonly #storage: DurableObjectStorage;
   readonly #alarm: Alarm;
   readonly #retentionMs: number;
+  readonly #source: Options["source"];
+  readonly #kept: typeof KEPT;
   #lastId: number;
   #droppedThroughId: number;
 
-  constructor(storage: DurableObjectStorage, alarm: Alarm, retentionMs: number) {
+  constructor(storage: DurableObjectStorage, alarm: Alarm, { retentionMs, source, kept = KEPT }: Options) {
     migrate(storage, "events", TABLES);
+    if (source === "sandboxId") migrate(storage, "events-by-sandbox", BY_SANDBOX);
+    this.#source = source;
+    this.#kept = kept;
     this.#storage = storage;
     this.#alarm = alarm;
     this.#retentionMs = retentionMs;
@@ -43,13 +60,18 @@ export class EventLog {
     const { type, sandboxId, sessionId = null, tokenId = null, subject = null } = event;
     const row = [++this.#lastId, nowMs, type, sandboxId, sessionId, tokenId, subject, JSON.stringify(event)];
     this.#storage.sql.exec("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)", ...row);
-    if (this.#lastId % TRIM_EVERY_EVENTS === 0) this.#dropThrough(this.#lastId - EVENTS_KEPT_MAX);
+    if (this.#lastId % TRIM_EVERY_EVENTS === 0) this.#trim(event[this.#source]);
     this.#alarm.ringBy(nowMs + this.#retentionMs + DAY_MS);
   }
 
-  page({ since, last, limit, sandboxId, sessionId, tokenId, subject, type }: EventQuery): EventPage {
+  page({ since, last, limit, ...filters }: EventQuery): EventPage {
+    const { sandboxId, sessionId, tokenId, subject, type } = filters;
     const { sql } = this.#storage;
-    const { clause, values } = matching({ sandboxId, sessionId, tokenId, subject, type });
+    const { clause, values } = matching(
+      this.#source === "sandboxId"
+        ? { tokenId, sessionId, subject, sandboxId, type }
+        : { tokenId, sessionId, subject, type, sandboxId },
+    );
     const beforeLast = `SELECT id FROM events WHERE TRUE${clause} ORDER BY id DESC LIMIT 1 OFFSET ?`;
     const after = since === "now" ? this.#lastId : (since ?? (last && scalar(sql, beforeLast, ...values, last)) ?? 0);
     const query = `SELECT id, event FROM events WHERE id > ?${clause} ORDER BY id LIMIT ?`;
@@ -58,7 +80,7 @@ export class EventLog {
     const more = rows.length > limit;
     const page = { events, cursor: more ? (events.at(-1) as FeedEvent).id : this.#lastId, more };
     // A cursor from the future belongs to some other log, such as one from before the state was wiped.
-    const gap = (after > 0 && after < this.#droppedThroughId) || after > this.#lastId;
+    const gap = (after > 0 && after < this.#missingThroughId(filters[this.#source])) || after > this.#lastId;
     return gap ? { ...page, gap } : page;
   }
 
@@ -74,9 +96,41 @@ export class EventLog {
     this.#dropThrough(this.#lastId);
   }
 
+  #missingThroughId(source: string | undefined): number {
+    const { clause, values } = matching({ source });
+    const thinned = scalar(this.#storage.sql, `SELECT MAX(throughId) FROM thinned WHERE TRUE${clause}`, ...values);
+    return Math.max(thinned ?? 0, this.#droppedThroughId);
+  }
+
+  /** Looks only at the source of the newest event. The more that one sends, the more often that is its own. */
+  #trim(source: string | undefined): void {
+    const { sql, kv } = this.#storage;
+    const own = `events WHERE ${this.#source} = ?`;
+    const count = (): number => this.#lastId - (kv.get<number>(REMOVED_KEY) ?? 0);
+    if (source !== undefined && count() > this.#kept.ofOneSource) {
+      const surplus = `SELECT id FROM ${own} ORDER BY id DESC LIMIT 1 OFFSET ?`;
+      const throughId = scalar(sql, surplus, source, this.#kept.ofOneSource);
+      if (throughId !== undefined) {
+        this.#remove(`${own} AND id <= ?`, source, throughId);
+        sql.exec("INSERT OR REPLACE INTO thinned VALUES (?, ?)", source, throughId);
+      }
+    }
+    const excess = count() - this.#kept.inAll;
+    if (excess > 0)
+      this.#dropThrough(scalar(sql, "SELECT id FROM events ORDER BY id LIMIT 1 OFFSET ?", excess - 1) ?? 0);
+  }
+
+  #remove(rows: string, ...values: SqlStorageValue[]): void {
+    const { sql, kv } = this.#storage;
+    sql.exec(`DELETE FROM ${rows}`, ...values);
+    const removed = scalar(sql, "SELECT changes()") ?? 0;
+    kv.put(REMOVED_KEY, (kv.get<number>(REMOVED_KEY) ?? 0) + removed);
+  }
+
   #dropThrough(id: number): void {
     if (id <= this.#droppedThroughId) return;
-    this.#storage.sql.exec("DELETE FROM events WHERE id <= ?", id);
+    this.#remove("events WHERE id <= ?", id);
+    this.#storage.sql.exec("DELETE FROM thinned WHERE throughId <= ?", id);
     this.#storage.kv.put(DROPPED_KEY, id);
     this.#droppedThroughId = id;
   }

@@ -10,6 +10,13 @@ const TABLES = [
   "CREATE INDEX sessions_by_end ON sessions (endedAtMs)",
 ];
 
+const FILTERS = [
+  `CREATE INDEX sessions_by_sandbox ON sessions (sandboxId);
+   CREATE INDEX sessions_by_state ON sessions (state);
+   CREATE INDEX sessions_by_kind ON sessions (kind);
+   CREATE INDEX sessions_by_agent ON sessions (agent) WHERE agent IS NOT NULL`,
+];
+
 const CHANGE_KEY = "sessions:change";
 
 type Row = { id: number; sandboxId: string; change: number; summary: string };
@@ -22,8 +29,10 @@ export class SessionIndex {
   readonly #sql: SqlStorage;
   #lastChange: number;
 
-  constructor(storage: DurableObjectStorage) {
+  /** Each index costs a row with every change, so only an index whose pages are `filtered` has those for `page`. */
+  constructor(storage: DurableObjectStorage, { filtered = false } = {}) {
     migrate(storage, "sessions", TABLES);
+    if (filtered) migrate(storage, "session-filters", FILTERS);
     this.#storage = storage;
     this.#sql = storage.sql;
     const newest = scalar(this.#sql, "SELECT MAX(change) FROM sessions") ?? 0;
@@ -64,7 +73,7 @@ export class SessionIndex {
   }
 
   page({ sandboxId, state, kind, agent, limit, cursor }: SessionQuery): Omit<SessionPage, "eventCursor"> {
-    const { clause, values } = matching({ sandboxId, state, kind, agent });
+    const { clause, values } = matching({ sandboxId, agent, state, kind });
     const query = `SELECT * FROM sessions WHERE id < ?${clause} ORDER BY id DESC LIMIT ?`;
     const rows = this.#sql.exec<Row>(query, cursor ?? Number.MAX_SAFE_INTEGER, ...values, limit + 1).toArray();
     const sessions = rows.slice(0, limit).map((row): FleetSession => ({ ...summaryOf(row), sandboxId: row.sandboxId }));

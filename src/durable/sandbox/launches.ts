@@ -60,6 +60,10 @@ export class Launches {
     state.append(fresh.map(({ event }) => ({ ...event, sessionId })));
   }
 
+  forget(sessionId: string): void {
+    this.#sql.exec("DELETE FROM reported WHERE sessionId = ?", sessionId);
+  }
+
   erase(): void {
     this.#sql.exec("DELETE FROM reported");
   }

@@ -7,6 +7,7 @@ import type { Actor, RevocationOrder, SandboxSeed } from "../fleet/contracts.ts"
 import { Authority } from "./authority.ts";
 import { Launches } from "./launches.ts";
 import { SidecarLink } from "./link.ts";
+import { Newcomers } from "./newcomers.ts";
 import { noSuchSandbox, unlinkedRecord } from "./record.ts";
 import { newSidecarToken } from "./sidecar-token.ts";
 import { SandboxState } from "./state.ts";
@@ -22,12 +23,14 @@ export class Lifecycle {
   readonly link: SidecarLink;
   readonly authority: Authority;
   readonly launches: Launches;
+  readonly newcomers: Newcomers;
 
   constructor(state: SandboxState) {
     this.state = state;
     this.link = new SidecarLink(state);
     this.authority = new Authority(state, this.link);
     this.launches = new Launches(state);
+    this.newcomers = new Newcomers(state, this.launches);
   }
 
   static create(ctx: DurableObjectState, env: Env, alarm: Alarm, seed: SandboxSeed, earlier: Orders): Lifecycle {
@@ -108,6 +111,7 @@ export class Lifecycle {
     this.link.drop("sandbox deleted", 1008);
     this.link.erase();
     this.launches.erase();
+    this.newcomers.erase();
     state.environments.erase();
     state.runs.erase();
     state.grants.dropCovered({ kind: "all", value: "" });
@@ -123,6 +127,11 @@ export class Lifecycle {
     state.events.onAlarm();
     state.sessions.dropEndedBefore(Date.now() - state.retentionMs);
     this.watchPresence();
-    await Promise.all([this.link.dropIfDead(), state.pushes.onAlarm(), state.upstream.onAlarm()]);
+    await Promise.all([
+      this.link.dropIfDead(),
+      state.pushes.onAlarm(),
+      state.upstream.onAlarm(),
+      this.newcomers.onAlarm(),
+    ]);
   }
 }

@@ -200,8 +200,8 @@ export class Sandbox extends DurableObject<Env> implements SandboxForSession {
   // The Sessions' calls.
 
   register(sessionId: string): Promise<Result<Policy>> {
-    return this.#serve(undefined, ({ state }) => {
-      state.pushes.subscribe(sessionId);
+    return this.#serve(undefined, ({ state, newcomers }) => {
+      newcomers.subscribe(sessionId);
       return state.policy(state.revocations.all());
     });
   }

@@ -7,7 +7,7 @@ import type { Settings } from "../../protocol/settings.ts";
 import type { Policy } from "../contracts.ts";
 import { callSession, type Env, settingsOf } from "../env.ts";
 import type { Alarm } from "../fleet/alarm.ts";
-import { Broadcast, type Numbered } from "../fleet/broadcast.ts";
+import { Broadcast, type Numbered, type Standing } from "../fleet/broadcast.ts";
 import { EventLog } from "../fleet/event-log.ts";
 import { Feeds } from "../fleet/feeds.ts";
 import { SessionIndex } from "../fleet/session-index.ts";
@@ -48,7 +48,7 @@ export class SandboxState {
     this.alarm = alarm;
     this.#record = record;
     this.revocations = new Revocations(ctx.storage);
-    this.events = new EventLog(ctx.storage, alarm, this.retentionMs);
+    this.events = new EventLog(ctx.storage, alarm, { retentionMs: this.retentionMs, source: "sessionId" });
     this.feeds = new Feeds(ctx, this.events);
     this.sessions = new SessionIndex(ctx.storage);
     this.environments = new Environments(ctx.storage, env);
@@ -98,14 +98,14 @@ export class SandboxState {
     return { complete: pendingSessions.length === 0, pendingSessions };
   }
 
-  async #push(sessionId: string, changes: Numbered<PolicyChange>[]): Promise<{ resigned: boolean }> {
+  async #push(sessionId: string, changes: Numbered<PolicyChange>[]): Promise<Standing> {
     const address = { ...this.#record.address, sessionId };
     const policy = this.policy(changes.flatMap(({ change }) => change.revocation ?? []));
-    const answer: unknown = await callSession(this.env, address, (session) => session.applyPolicy(address, policy));
+    const answer = await callSession(this.env, address, (session) => session.applyPolicy(address, policy));
     if (policy.deleted) this.pushes.unsubscribe(sessionId);
     else if (changes.some(({ change }) => change.cutLinks)) {
       await callSession(this.env, address, (session) => session.cutLink());
     }
-    return { resigned: answer === "resigned" };
+    return answer ?? "subscribed";
   }
 }

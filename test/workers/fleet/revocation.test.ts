@@ -77,6 +77,7 @@ describe("a revocation", () => {
 
   it("wakes a session that is not in use only once, and still holds there", async () => {
     const sandbox = await newSandbox();
+    await ok(sandbox.call("POST", "/runtime/agents/sessions", { json: { sessionId: "s" } }));
     const { token } = await sandbox.mint({ sessionId: "s", subject: "ana" });
     expect(await ask(sandbox, token)).toBe(WORKS);
     const pushes = vi.spyOn(Session.prototype, "applyPolicy");

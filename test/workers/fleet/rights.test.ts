@@ -103,8 +103,8 @@ describe("a session's token", () => {
   );
 
   it("sees only its own session's events", async () => {
-    await sandbox.report("mine", {}, ["test.mine"], 1000);
-    await sandbox.report("theirs", {}, ["test.theirs"], 1000);
+    await sandbox.report("mine", {}, ["test.mine"], Number.MAX_SAFE_INTEGER);
+    await sandbox.report("theirs", {}, ["test.theirs"], Number.MAX_SAFE_INTEGER);
     const { events } = await ok<{ events: { type: string }[] }>(
       sandbox.call("GET", "/events?limit=1000", { token: tokens.session }),
     );

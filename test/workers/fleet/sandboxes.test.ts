@@ -1,4 +1,3 @@
-import { runInDurableObject } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { describe, expect, it } from "vitest";
 import { accountStub, sandboxStub } from "../../../src/durable/env.ts";
@@ -7,18 +6,7 @@ import type { CreatedJoinToken } from "../../../src/protocol/credentials.ts";
 import { JOIN_PATH } from "../../../src/protocol/sandbox-link.ts";
 import { CreatedSandbox, MintedToken, type SandboxList } from "../../../src/protocol/sandboxes.ts";
 import { formatSecret } from "../../../src/protocol/secret-format.ts";
-import { call, newAccount, newSandbox, ok, outcome, TestSandbox } from "./support.ts";
-
-const inObject = <Value>(stub: unknown, work: (storage: DurableObjectStorage) => Value): Promise<Awaited<Value>> =>
-  runInDurableObject(stub as DurableObjectStub, async (_, { storage }): Promise<Awaited<Value>> => await work(storage));
-
-/** Every stored row and key of an object, as text. */
-const dump = (stub: unknown): Promise<string> =>
-  inObject(stub, ({ sql, kv }) => {
-    const tables = sql.exec<{ name: string }>("SELECT name FROM sqlite_master WHERE type = 'table'").toArray();
-    const own = tables.filter(({ name }) => !name.startsWith("_cf_"));
-    return JSON.stringify([...own.map(({ name }) => sql.exec(`SELECT * FROM ${name}`).toArray()), ...kv.list()]);
-  });
+import { call, dump, inObject, newAccount, newSandbox, ok, outcome, TestSandbox } from "./support.ts";
 
 describe("creating a sandbox", () => {
   it("gives one sandbox and one sidecar token for one idempotency key", async () => {

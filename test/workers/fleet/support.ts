@@ -1,4 +1,4 @@
-import { createExecutionContext, evictDurableObject } from "cloudflare:test";
+import { createExecutionContext, evictDurableObject, runInDurableObject } from "cloudflare:test";
 import { env, exports } from "cloudflare:workers";
 import { expect } from "vitest";
 import { type Env, sandboxStub } from "../../../src/durable/env.ts";
@@ -48,6 +48,20 @@ export async function outcome(answer: Promise<Response> | Response): Promise<str
 
 export const messageOf = async (answer: Promise<Response>): Promise<string> =>
   (await (await answer).json<ErrorBody>()).error.message;
+
+export const inObject = <Value>(
+  stub: unknown,
+  work: (storage: DurableObjectStorage) => Value,
+): Promise<Awaited<Value>> =>
+  runInDurableObject(stub as DurableObjectStub, async (_, { storage }): Promise<Awaited<Value>> => await work(storage));
+
+/** Every stored row and key of an object, as text. */
+export const dump = (stub: unknown): Promise<string> =>
+  inObject(stub, ({ sql, kv }) => {
+    const tables = sql.exec<{ name: string }>("SELECT name FROM sqlite_master WHERE type = 'table'").toArray();
+    const own = tables.filter(({ name }) => !name.startsWith("_cf_"));
+    return JSON.stringify([...own.map(({ name }) => sql.exec(`SELECT * FROM ${name}`).toArray()), ...kv.list()]);
+  });
 
 export type TestAccount = { id: string; apiKey: string };
 
