@@ -1,0 +1,61 @@
+import { okJson, type Stack, startStack } from "../../test/support/stack.ts";
+import { Connection, encodeRequest, requestsPerSecond } from "../http-load.ts";
+import { type Row, ratioAtMost } from "../report.ts";
+import { race, repeat } from "../sampling.ts";
+import { startSession } from "../sessions.ts";
+
+const USUAL = { operations: 2000, sessions: 100, sandboxes: 60 };
+const AT_USUAL_SIZE = "usual size";
+const PAGE = "limit=50";
+
+type Probe = { request(): Buffer; expected: string };
+
+/** Fills a stack through its API, and gives the requests whose cost might grow with what it holds. */
+async function fill(stack: Stack, times: number): Promise<Record<string, Probe>> {
+  const { gateway, sidecar } = stack;
+  const session = await startSession(stack);
+  // Each claim is a ledger entry, and an event in the sandbox's log and in the account's.
+  const claims = Array.from({ length: USUAL.operations * times }, session.claimRequest);
+  await requestsPerSecond(gateway.url, [claims], '"accepted"');
+  await repeat(USUAL.sessions * times, (n) =>
+    okJson(sidecar.fetch("/agents/sessions", { json: { sessionId: `s${n}` } })),
+  );
+  const { id: newest } = (await repeat(USUAL.sandboxes * times, () => gateway.createSandbox())).at(-1) ?? {};
+
+  const get = (path: string, expected: string): Probe => {
+    const request = encodeRequest(gateway.url + path, { token: gateway.apiKey });
+    return { request: () => request, expected };
+  };
+  const log = `/v1/sandboxes/${sidecar.sandboxId}/events`;
+  return {
+    "A new claim": { request: session.claimRequest, expected: '"accepted"' },
+    "A retry of the first claim": { request: () => claims[0] as Buffer, expected: '"replayed"' },
+    "A log's last page": get(`${log}?last=50`, "claim.granted"),
+    "A log's events of a rare type": get(`${log}?since=0&type=session.start`, "session.start"),
+    "One sandbox's events in the account's feed": get(`/v1/events?since=0&sandboxId=${newest}`, "sandbox.created"),
+    "A page of sessions": get(`/v1/sessions?${PAGE}`, "headless"),
+    "The running sessions": get(`/v1/sessions?${PAGE}&state=running`, session.sessionId),
+    "A page of sandboxes": get(`/v1/sandboxes?${PAGE}`, "pending"),
+    "The running sandboxes": get(`/v1/sandboxes?${PAGE}&status=running`, sidecar.sandboxId),
+  };
+}
+
+export async function* measure(): AsyncGenerator<Row> {
+  await using small = await startStack();
+  await using large = await startStack();
+  const sized = async (stack: Stack, times: number): Promise<{ url: string; probes: Record<string, Probe> }> => ({
+    url: stack.gateway.url,
+    probes: await fill(stack, times),
+  });
+  const [usual, tenfold] = await Promise.all([sized(small, 1), sized(large, 10)]);
+  for (const name of Object.keys(usual.probes)) {
+    const contenders = { baton: tenfold, [AT_USUAL_SIZE]: usual };
+    const { baton, ...others } = await race(contenders, { rounds: 8, warmUps: 4 }, async ({ url, probes }) => {
+      const { request, expected } = probes[name] as Probe;
+      using connection = new Connection(url);
+      return await repeat(20, () => connection.timeMs(request(), expected));
+    });
+    const measure = `${name}, with ten times the data`;
+    yield { measure, unit: "ms", baton, others, against: AT_USUAL_SIZE, target: ratioAtMost(1.25) };
+  }
+}
