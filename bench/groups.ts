@@ -16,5 +16,6 @@ export const GROUPS: Record<string, Group> = {
   transfer: () => import("./groups/transfer.ts"),
   runs: () => import("./groups/runs.ts"),
   driving: () => import("./groups/driving.ts"),
+  console: () => import("./groups/console.ts"),
   memory: () => import("./groups/memory.ts"),
 };

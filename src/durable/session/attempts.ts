@@ -1,4 +1,4 @@
-import { BatonError } from "../../protocol/errors.ts";
+import { BatonError, isRefusal } from "../../protocol/errors.ts";
 import { PENDING_MAX_ATTEMPTS } from "../../protocol/limits.ts";
 import type { Action, Outcome } from "../../protocol/session-link.ts";
 import type { Core } from "./core.ts";
@@ -8,6 +8,9 @@ import type { Intent } from "./state.ts";
 /** `voided`: it never reached the sidecar. `abandoned`: the sidecar that had it is gone. */
 export type Ending = Outcome | "voided" | "abandoned";
 export type Flight = { ending?: Ending };
+
+export const isRefused = (ending: Ending): ending is Extract<Ending, { ok: false }> =>
+  typeof ending !== "string" && !ending.ok && isRefusal(ending.error.code);
 
 type Unnumbered<Kind> = Kind extends unknown ? Omit<Kind, "attempt" | "incarnationId"> : never;
 

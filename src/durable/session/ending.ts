@@ -21,6 +21,8 @@ export function endProcess(core: Core, exit: Exit): void {
   core.log("session.exit", undefined, { incarnationId: process.incarnationId, ...exit });
   core.save();
   core.fanout.processEnded();
+  // Even a busy session reports this at once: a list must not show it running, and its place is free.
+  void core.reporter.flush();
 }
 
 /** Ends the process with no claim: now if the sidecar is linked, and otherwise when it next is. */

@@ -1,12 +1,12 @@
 import type { Caller } from "../../protocol/caller.ts";
 import { digest } from "../../protocol/digest.ts";
-import { BatonError, isRefusal } from "../../protocol/errors.ts";
+import { BatonError } from "../../protocol/errors.ts";
 import { type Environment, isoTime } from "../../protocol/fields.ts";
 import type { Run } from "../../protocol/interactive.ts";
 import { SECOND_MS } from "../../protocol/limits.ts";
 import type { Receipt } from "../../protocol/receipt.ts";
 import { type StartAction, Started } from "../../protocol/session-link.ts";
-import { dispatch, type Ending, endingOf } from "./attempts.ts";
+import { dispatch, type Ending, endingOf, isRefused } from "./attempts.ts";
 import { grantClaim } from "./claims.ts";
 import type { Core } from "./core.ts";
 import { linked, requireLink } from "./linking.ts";
@@ -28,14 +28,16 @@ export async function launch<Answer>(
   wanted: Launch,
   found: Finder<Answer>,
 ): Promise<Answer> {
-  const existing = found(undefined);
-  if (existing !== undefined) return existing;
+  return found(undefined) ?? whileLaunching(core, () => launchUntilFound(core, caller, wanted, found));
+}
+
+/** Runs a launch, and then brings the Sandbox's lists and count up to date for whoever acts on the answer. */
+export async function whileLaunching<Answer>(core: Core, work: () => Promise<Answer>): Promise<Answer> {
   core.launches++;
   try {
-    return await launchUntilFound(core, caller, wanted, found);
+    return await work();
   } finally {
     core.launches--;
-    // So that whoever acts on the answer finds the Sandbox's lists and count up to date.
     core.reporter.changed();
     await core.reporter.flush();
   }
@@ -111,7 +113,7 @@ function startAction(
 
 /** Makes a started process the session's own. A refused start leaves no trace, not even in the generation. */
 export function settleStart(core: Core, intent: StartIntent, ending: Ending): Ending {
-  if (ending === "voided" || (ending !== "abandoned" && !ending.ok && isRefusal(ending.error.code))) return ending;
+  if (ending === "voided" || isRefused(ending)) return ending;
   const { incarnationId, plan, caller } = intent;
   const started = ending !== "abandoned" && ending.ok ? Started.safeParse(ending.value).data : undefined;
   if (!started || (plan.kind === "interactive" && !receiptIsFor(plan.run, started.receipt))) {

@@ -1,6 +1,5 @@
-import { isRefusal } from "../../protocol/errors.ts";
 import { OUTCOME_VALUE, type Outcome } from "../../protocol/session-link.ts";
-import { type Ending, finishAttempt } from "./attempts.ts";
+import { type Ending, finishAttempt, isRefused } from "./attempts.ts";
 import type { Core } from "./core.ts";
 import { settleStart } from "./launch.ts";
 import { settleRunAttempt } from "./runs/hooks.ts";
@@ -28,7 +27,7 @@ export function settle(core: Core, intent: Intent, reported: Ending): void {
 function settleOperation(core: Core, intent: Exclude<Intent, StartIntent>, reported: Ending): Ending {
   const ending = typeof reported === "string" ? reported : checked(intent, reported);
   const { entry, kind, caller } = intent;
-  const refusal = typeof ending !== "string" && !ending.ok && isRefusal(ending.error.code) ? ending.error : undefined;
+  const refusal = isRefused(ending) ? ending.error : undefined;
   const happened = typeof ending !== "string" && ending.ok;
   if (entry) {
     if (happened) core.ledger.settle(entry.key, ending.value as object);

@@ -1,13 +1,14 @@
 import type { Caller } from "../../../protocol/caller.ts";
 import { digest } from "../../../protocol/digest.ts";
-import { BatonError, isRefusal } from "../../../protocol/errors.ts";
+import { BatonError } from "../../../protocol/errors.ts";
 import type { Environment } from "../../../protocol/fields.ts";
 import type { Run } from "../../../protocol/interactive.ts";
 import { SECOND_MS } from "../../../protocol/limits.ts";
 import type { Harness } from "../../../protocol/profile.ts";
 import { LIVE_RUNS_MAX } from "../../../protocol/run-limits.ts";
-import { dispatch, type Ending, endingOf } from "../attempts.ts";
+import { dispatch, endingOf, isRefused } from "../attempts.ts";
 import type { Core } from "../core.ts";
+import { whileLaunching } from "../launch.ts";
 import { internalKey } from "../ledger.ts";
 import { linked, requireLink } from "../linking.ts";
 import { liveProcess, pendingStart } from "../state.ts";
@@ -29,22 +30,12 @@ export type RunOrder = {
 /** `began` is false for a request that joined a run. */
 export type Admitted = { executionId: string; began: boolean };
 
-export const isRefused = (ending: Ending): ending is Extract<Ending, { ok: false }> =>
-  typeof ending !== "string" && !ending.ok && isRefusal(ending.error.code);
-
 /** Admits a run at most once. It answers when `execution.started` is stored. */
 export async function admitRun(core: Core, caller: Caller, order: RunOrder): Promise<Admitted> {
   const contentDigest = digest({ kind: "baton.run.v1", text: order.text, backend: order.backend, cwd: order.cwd });
   const known = joinable(core, order, contentDigest);
   if (known && known.phase !== "admitting") return { executionId: known.ref.executionId, began: false };
-  core.launches++;
-  try {
-    return await admitUntilKnown(core, caller, order, contentDigest);
-  } finally {
-    core.launches--;
-    core.reporter.changed();
-    await core.reporter.flush();
-  }
+  return whileLaunching(core, () => admitUntilKnown(core, caller, order, contentDigest));
 }
 
 async function admitUntilKnown(core: Core, caller: Caller, order: RunOrder, contentDigest: string): Promise<Admitted> {

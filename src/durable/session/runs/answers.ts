@@ -10,11 +10,10 @@ import type {
   InteractionResponse,
   Resolution,
 } from "../../../protocol/run-interactions.ts";
-import { dispatch, type Ending } from "../attempts.ts";
+import { dispatch, type Ending, isRefused } from "../attempts.ts";
 import type { Core } from "../core.ts";
 import { linked } from "../linking.ts";
 import { perform } from "../operations.ts";
-import { isRefused } from "./admission.ts";
 import { saveRuns } from "./progress.ts";
 import type { StoredQuestion } from "./questions.ts";
 
