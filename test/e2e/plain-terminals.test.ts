@@ -135,3 +135,14 @@ it("keeps the socket through a short loss of the link, and types afterwards what
   await socket.shows("42\r\n");
   expect(socket.frames).toHaveLength(1);
 });
+
+it("reads a terminal as ended once its socket has said so, however busy its session is", async () => {
+  const session = wireSession(stack);
+  for (let exitCode = 0; exitCode < 8; exitCode++) {
+    const socket = await wireSocket(stack, session);
+    await socket.init({ command: `exit ${exitCode}` });
+    await socket.closed;
+    const read = await dataOf(stack.sidecar.fetch(`/terminals/${encodeURIComponent(session.sessionId)}`));
+    expect(read).toMatchObject({ isRunning: false, exitCode });
+  }
+});

@@ -8,6 +8,7 @@ import { closeTerminal, createTerminal, resizeTerminal, typeInTerminal } from ".
 import { RUN_CALLS } from "./runs/calls.ts";
 import { send } from "./send.ts";
 import { lifecycleStop, stop } from "./stops.ts";
+import { summarise } from "./summary.ts";
 
 /** What the Worker may ask of a Session. The caller has been admitted when one of these begins. */
 export const CALLS = {
@@ -22,6 +23,7 @@ export const CALLS = {
   agentState,
   stop,
   lifecycleStop,
+  terminal: (core: Core) => summarise(core.state, core.roster.seated.length, Date.now())?.terminal,
   createTerminal,
   typeInTerminal,
   resizeTerminal,

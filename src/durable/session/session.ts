@@ -41,7 +41,13 @@ export class Session extends DurableObject<Env> implements SessionForSandbox {
     return this.#serve(async () => {
       const core = await this.#registered(address);
       core.admit(caller);
-      return CALLS[name](core, caller, argument as never);
+      try {
+        return await CALLS[name](core, caller, argument as never);
+      } catch (error) {
+        // An approval is found through the Sandbox's log, so it must be there before its id is given out.
+        if (error instanceof BatonError && error.code === "APPROVAL_REQUIRED") await core.reporter.flush();
+        throw error;
+      }
     });
   }
 
