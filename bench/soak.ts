@@ -15,7 +15,7 @@ const SIDECARS = 20;
 const SESSIONS_EACH = 50;
 const SAMPLE_EVERY_MS = 5 * SECOND_MS;
 
-/** How often a second each thing happens, somewhere in the fleet. */
+/** How often a second each thing happens, somewhere in the fleet. On a machine that cannot keep up, it is less often. */
 const WORK: Record<string, { perSecond: number; run(shell: WatchedShell): Promise<unknown> }> = {
   "Typed command": { perSecond: 30, run: (shell) => shell.type() },
   Prompt: { perSecond: 10, run: (shell) => shell.prompt() },
@@ -54,24 +54,25 @@ print({ measure: `Starting ${idle.length} watched shells on ${SIDECARS} sidecars
 
 const random = seededRandom(1);
 const endAtMs = performance.now() + MINUTES * MINUTE_MS;
-const jobs = new Set<Promise<unknown>>();
 let failures = 0;
 const timings = Promise.all(
   Object.entries(WORK).map(async ([name, { perSecond, run }]) => {
     const times: number[] = [];
-    for (let dueAtMs = performance.now(); dueAtMs < endAtMs; dueAtMs += SECOND_MS / perSecond) {
-      await sleep(Math.max(0, dueAtMs - performance.now()));
-      // Chosen at random, so that some sessions stay awake and others hibernate between their turns.
-      const [shell] = idle.splice(Math.floor(random() * idle.length), 1);
-      if (!shell) throw new Error("No session is left that answers.");
-      const job: Promise<unknown> = elapsedMs(() => run(shell))
-        .then(
+    const user = async (): Promise<void> => {
+      await sleep(random() * SECOND_MS);
+      while (performance.now() < endAtMs) {
+        // Chosen at random, so that some sessions stay awake and others hibernate between their turns.
+        const [shell] = idle.splice(Math.floor(random() * idle.length), 1);
+        if (!shell) throw new Error("No session is left that answers.");
+        const turn = sleep(SECOND_MS);
+        await elapsedMs(() => run(shell)).then(
           (ms) => [times.push(ms), idle.push(shell)],
           (error: unknown) => console.error(`Failure ${++failures}, of "${name}": ${error}`),
-        )
-        .finally(() => jobs.delete(job));
-      jobs.add(job);
-    }
+        );
+        await turn;
+      }
+    };
+    await Promise.all(Array.from({ length: perSecond }, user));
     return { name, times };
   }),
 );
@@ -82,7 +83,6 @@ const samples = await repeat((MINUTES * MINUTE_MS) / SAMPLE_EVERY_MS, async (ind
   return now;
 });
 const results = await timings;
-await Promise.all(jobs);
 
 for (const { name, times } of results) {
   const others = { "99th percentile": percentile(times, 0.99) };
