@@ -167,14 +167,6 @@ export class Sandbox extends DurableObject<Env> implements SandboxForSession {
     });
   }
 
-  session(caller: Caller, sessionId: string): Promise<Result<SessionSummary>> {
-    return this.#serve(caller, ({ state }) => {
-      const summary = state.sessions.get(state.record.address.sandboxId, sessionId);
-      if (!summary) throw new BatonError("NOT_FOUND", "There is no such session in this sandbox.");
-      return summary;
-    });
-  }
-
   reserveRun(caller: Caller, reservation: RunReservation): Promise<Result<Reserved>> {
     return this.#serve(caller, ({ state }) => state.runs.reserve(reservation, state.record.backends));
   }

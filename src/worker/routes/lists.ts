@@ -7,6 +7,7 @@ import { TerminalInfo } from "../../protocol/terminals.ts";
 import { forwardRequest } from "../../proxy/forward.ts";
 import { readJson } from "../body.ts";
 import { type Route, type RouteContext, route } from "../route.ts";
+import { askSession } from "../session-call.ts";
 
 const ACTIVITY_DEADLINE_MS = 2 * SECOND_MS;
 
@@ -68,8 +69,8 @@ export const listRoutes: Route[] = [
     answer: TerminalInfo,
     wrapped: true,
     async handle(context) {
-      const { env, address, caller, params } = context;
-      const { terminal } = await callSandbox(env, address, (sandbox) => sandbox.session(caller, params.sessionId));
+      // The Sandbox's copy lags a busy session, and would call a process running after its `exit` frame.
+      const terminal = await askSession(context, "terminal", undefined);
       if (!terminal) throw new BatonError("NOT_FOUND", "This session has no terminal.");
       return (await withActivity(context, [terminal]))[0] as TerminalInfo;
     },
