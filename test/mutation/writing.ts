@@ -32,19 +32,19 @@ export const WRITING: Break[] = [
     "mayReplayClaim(admission.outcome, caller)",
     "true",
   ]),
-  caughtBy("workers/session/stale", "refuses a superseded holder's stop", [
+  caughtBy("workers/session/claims", "fences the sidecar", [
     "stop-control",
     "durable/session/stops.ts",
     "requireControlToStop(core.state.control, command.control, Date.now());",
     "",
   ]),
-  caughtBy("workers/session/stale", "fences a new link", [
+  caughtBy("workers/session/distrust", "fences a new link", [
     "fence-on-relink",
     "durable/session/link-messages.ts",
     "sendFence(core);",
     ";",
   ]),
-  caughtBy("workers/session/stale", "replays a claim to no other token", [
+  caughtBy("workers/session/claims", "replays a claim only", [
     "claim-replay-no-subject",
     "durable/session/control.ts",
     "token.subject !== undefined && ",
@@ -164,7 +164,7 @@ export const WRITING: Break[] = [
     ["profile-digest", "worker/routes/interactive.ts", 'requireDigest("requestedProfileDigest",', 'void ("",'],
     ["start-digest", "worker/routes/interactive.ts", 'requireDigest("run.requestDigest",', 'void ("",'],
   ),
-  caughtBy("workers/session/stale", "a receipt", [
+  caughtBy("workers/session/distrust", "a receipt", [
     "receipt-digest",
     "durable/session/launch.ts",
     "!receiptIsFor(plan.run, started.receipt)",

@@ -4,14 +4,7 @@ import vectors from "../../fixtures/vectors.json";
 import { refusalOf } from "../../support/wire.ts";
 import { EVICTIONS, Rig } from "./rig.ts";
 
-describe.each(EVICTIONS)("what is stale or another's, %s", (_, evicting) => {
-  it("refuses a superseded holder's stop", async () => {
-    const { session, sidecar } = await Rig.started(evicting);
-    await session.takeOver(1);
-    expect(await refusalOf(session.call("DELETE", "", session.stopRequest()))).toBe("409 STALE_STATE");
-    expect(sidecar.count("stop")).toBe(0);
-  });
-
+describe.each(EVICTIONS)("a session, %s", (_, evicting) => {
   it("fences a new link against a claim that was released while there was none", async () => {
     const { session, sidecar } = await Rig.started(evicting);
     await expect.poll(() => sidecar.last("fence")).toMatchObject({ generation: 1, open: true });
@@ -20,15 +13,6 @@ describe.each(EVICTIONS)("what is stale or another's, %s", (_, evicting) => {
     await session.release();
     await sidecar.dial();
     await expect.poll(() => sidecar.last("fence")).toMatchObject({ generation: 1, open: false });
-  });
-
-  it("replays a claim to no other token when neither has a subject", async () => {
-    const rig = await Rig.started(evicting);
-    const [own, other] = [await rig.token(), await rig.token()];
-    const request = rig.session.claimRequest(1);
-    const { control } = await rig.session.claim(request, own);
-    expect(await refusalOf(rig.session.call("POST", "/control", request, other))).toBe("403 FORBIDDEN");
-    expect(await rig.session.claim(request, own)).toMatchObject({ status: "replayed", control });
   });
 });
 
