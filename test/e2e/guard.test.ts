@@ -184,3 +184,11 @@ it("leaves a guarded token no other way to write, and no way to approve", async 
   expect(connection.status.role).toBe("observer");
   connection.close();
 });
+
+it("finds an approval as soon as it is named, however busy its session is", async () => {
+  const shell = await guardedShell();
+  for (let round = 0; round < 15; round++) {
+    const id = await refusedFor(shell.send({ text: `touch busy-${round}` }));
+    expect(await sandbox.approvals.deny(id)).toMatchObject({ id, state: "denied" });
+  }
+});
