@@ -33,6 +33,12 @@ export interface Child {
   stop(graceMs?: number): Promise<void>;
 }
 
+export type PipedSpec = ChildSpec & {
+  continuesWork?: boolean;
+  /** Its standard input is /dev/null. */
+  noInput?: boolean;
+};
+
 /** Its pipes may hold output after `exited`, and stay open while a descendant has them. */
 export interface PipedChild extends Child {
   readonly stdin: Writable;
@@ -52,7 +58,7 @@ export interface Launcher {
    * Refuses a missing program or folder with `VALIDATION_ERROR`, unavailable confinement with `UNSUPPORTED`, and a
    * draining sidecar with `INVALID_STATE`, unless the child `continuesWork` that was already admitted.
    */
-  spawn(spec: ChildSpec & { continuesWork?: boolean }): Promise<PipedChild>;
+  spawn(spec: PipedSpec): Promise<PipedChild>;
 }
 
 export type TurnOptions = {

@@ -230,3 +230,13 @@ describe("baton exec", () => {
     expect((await program.kill("SIGINT")).code).toBe(130);
   });
 });
+
+it("lets a command open its standard streams by name", async () => {
+  const result = await processes.exec("cat /dev/stdin && echo out > /dev/stdout && echo err > /dev/stderr");
+  expect(result).toMatchObject({ exitCode: 0, stdout: "out\n", stderr: "err\n" });
+});
+
+it("keeps bash from taking a spawn for a remote login, and reading ~/.bashrc", async () => {
+  const response = spawn("", { executable: "bash", args: ["-c", 'echo "[$PS1]"'], blocking: true });
+  expect(await okJson(response)).toMatchObject({ data: { stdout: "[]\n" } });
+});

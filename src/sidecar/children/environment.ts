@@ -1,6 +1,7 @@
 import { accessSync, closeSync, constants, openSync, readFileSync, statSync, writeSync } from "node:fs";
 import { delimiter, resolve } from "node:path";
 import type { Environment } from "../../protocol/fields.ts";
+import { homeFolder } from "../home.ts";
 import { statFields } from "./process-table.ts";
 
 /** Holds the marks of the process trees that a process belongs to. */
@@ -17,6 +18,7 @@ export function inheritedEnvironment(own: NodeJS.ProcessEnv): Environment {
   // Without a UTF-8 locale, which bare images lack, shells garble every character outside ASCII.
   return {
     PATH: DEFAULT_PATH,
+    HOME: homeFolder(),
     LANG: process.platform === "darwin" ? "en_US.UTF-8" : "C.UTF-8",
     ...Object.fromEntries(kept),
   };

@@ -1,17 +1,17 @@
-import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
 import { join, resolve } from "node:path";
 import { text } from "node:stream/consumers";
 import { BatonError } from "../../protocol/errors.ts";
 import type { Environment, Size } from "../../protocol/fields.ts";
 import { DEFAULT_SIZE, KIB, MIB, SECOND_MS } from "../../protocol/limits.ts";
-import type { Child, ChildSpec, ExitCause, Launcher, Log, PipedChild } from "../contracts.ts";
+import type { Child, ChildSpec, ExitCause, Launcher, Log, PipedChild, PipedSpec } from "../contracts.ts";
 import { messageOf } from "../log.ts";
 import type { Confine } from "../options.ts";
 import { type Confinement, createConfinement, type Folders } from "./confinement.ts";
-import { descriptorCloser, pipedStdio } from "./descriptors.ts";
+import { descriptorCloser } from "./descriptors.ts";
 import { findProgram, inheritedEnvironment, isUsable, TREE_VARIABLE } from "./environment.ts";
 import { Journal } from "./journal.ts";
+import { spawnPiped } from "./piped.ts";
 import { identify } from "./process-table.ts";
 import { type Command, loadPtyLibrary, Pty } from "./pty.ts";
 import { ProcessTree, sendSignal } from "./tree.ts";
@@ -36,6 +36,7 @@ export class ChildLauncher implements Launcher {
   readonly #confinement: Confinement;
   readonly #journal: Journal;
   readonly #log: Log;
+  readonly #stateDir: string;
   readonly #live = new Set<Child>();
   #fork: ((command: Command, size: Size) => Pty) | undefined;
   #ptyFault: string | undefined;
@@ -49,6 +50,7 @@ export class ChildLauncher implements Launcher {
     this.confinement = this.#confinement.kind;
     this.#journal = journal;
     this.#log = log;
+    this.#stateDir = folders.stateDir;
   }
 
   /** Ends the orphans of earlier runs, and finds out what can run here. */
@@ -87,16 +89,11 @@ export class ChildLauncher implements Launcher {
     throw new BatonError("INVALID_STATE", "The sidecar is draining. Start elsewhere, or after it restarts.");
   }
 
-  async spawn(spec: ChildSpec & { continuesWork?: boolean }): Promise<PipedChild> {
+  async spawn(spec: PipedSpec): Promise<PipedChild> {
     this.admit(spec.continuesWork);
     const { argv, env, cwd, mark } = this.#command(spec);
     const [file, ...args] = argv as [string, ...string[]];
-    const child = spawn(file, args, {
-      cwd,
-      env,
-      detached: true,
-      stdio: pipedStdio(),
-    }) as ChildProcessWithoutNullStreams;
+    const child = spawnPiped(file, args, { cwd, env, scratchDir: this.#stateDir, noInput: spec.noInput });
     if (child.pid === undefined) {
       const [error] = (await once(child, "error")) as [NodeJS.ErrnoException];
       const code = error.code === "ENOENT" || error.code === "EACCES" ? "VALIDATION_ERROR" : "NOT_READY";

@@ -1,7 +1,7 @@
 import { BatonError } from "../../protocol/errors.ts";
 import { KIB } from "../../protocol/limits.ts";
 import type { RunAction, RunEnd } from "../../protocol/run-link.ts";
-import { outputRead } from "../children/pipes.ts";
+import { outputRead } from "../children/piped.ts";
 import type { Command } from "../harness/contracts.ts";
 import { type Execution, failed } from "./execution.ts";
 import { describeExit, launchRequest, type RunHost, spawnCommand } from "./launch.ts";
@@ -18,7 +18,12 @@ export async function prepareShell(host: RunHost, action: RunAction): Promise<Co
   }
   const command = await host.harnesses.prepareShell(launchRequest(host, action));
   // One pipe keeps the two outputs in order. The space keeps any shell from reading the text as an option.
-  return { ...command, file: "/bin/sh", args: ["-c", 'exec "$@" 2>&1', "sh", command.file, "-c", ` ${text}`] };
+  // With Node's socket as its input, bash would take itself for a remote shell and read ~/.bashrc.
+  return {
+    ...command,
+    file: "/bin/sh",
+    args: ["-c", 'exec "$@" 2>&1 </dev/null', "sh", command.file, "-c", ` ${text}`],
+  };
 }
 
 /** Runs the text as a shell command. */

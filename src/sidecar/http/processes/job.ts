@@ -2,7 +2,7 @@ import { constants } from "node:os";
 import { BatonError } from "../../../protocol/errors.ts";
 import { isoTime } from "../../../protocol/fields.ts";
 import { type FinishedProcess, type ProcessInfo, type SpawnRequest, shellLine } from "../../../protocol/processes.ts";
-import { outputRead } from "../../children/pipes.ts";
+import { outputRead } from "../../children/piped.ts";
 import type { ExitCause, PipedChild } from "../../contracts.ts";
 import { OutputLog } from "./output-log.ts";
 

@@ -84,7 +84,8 @@ export class Jobs {
     }
     const { executable, args, cwd, env, inheritEnv, timeoutMs, blocking } = request;
     this.#running++;
-    const child = await this.#launcher.spawn({ executable, args, cwd, env, inheritEnv }).catch((error: unknown) => {
+    const spec = { executable, args, cwd, env, inheritEnv, noInput: !request.stdin };
+    const child = await this.#launcher.spawn(spec).catch((error: unknown) => {
       this.#running--;
       throw error;
     });
