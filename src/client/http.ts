@@ -63,7 +63,7 @@ export class Http {
   }
 
   /**
-   * One SSE answer, until it ends or has not even a heartbeat for `silenceMs`. A cut is thrown as `GATEWAY_UNREACHABLE`;
+   * One SSE answer, until it ends. A cut, or `silenceMs` without even a heartbeat, is thrown as `GATEWAY_UNREACHABLE`;
    * resuming is the caller's job.
    */
   async *events(
@@ -78,10 +78,16 @@ export class Http {
     const messages: EventSourceMessage[] = [];
     const parser = createParser({ onEvent: (message) => messages.push(message) });
     const { silenceMs } = options;
+    let silent = false;
+    const giveUp = (): void => {
+      silent = true;
+      reader.cancel().catch(() => {});
+    };
     try {
       for (;;) {
-        const timer = silenceMs ? setTimeout(() => reader.cancel().catch(() => {}), silenceMs) : undefined;
+        const timer = silenceMs ? setTimeout(giveUp, silenceMs) : undefined;
         const next = await reader.read().finally(() => clearTimeout(timer));
+        if (silent) throw new Error("timed out");
         if (next.done) return;
         parser.feed(next.value);
         yield* messages.splice(0);

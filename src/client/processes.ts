@@ -13,6 +13,7 @@ import { RequestError } from "./errors.ts";
 import { ANSWER_TIMEOUT_MS, type CallOptions, type Http } from "./http.ts";
 import { randomId } from "./ids.ts";
 import { naming, type OperationOptions } from "./operation.ts";
+import { SILENCE_MAX_MS } from "./resume.ts";
 import { backoffMs, sleep } from "./retry.ts";
 
 export type SpawnOptions = OperationOptions & Pick<SpawnRequest, "cwd" | "env" | "inheritEnv" | "stdin" | "timeoutMs">;
@@ -97,6 +98,7 @@ export class Process {
       try {
         for await (const { id, data } of this.#http.events("GET", "/logs", {
           query: { since, encoding: "base64" },
+          silenceMs: SILENCE_MAX_MS,
           signal,
         })) {
           const event = JSON.parse(data) as ProcessLogEvent;

@@ -5,7 +5,7 @@ import { RequestError } from "./errors.ts";
 import type { CallOptions, Http, RequestOptions } from "./http.ts";
 import { backoffMs, sleep } from "./retry.ts";
 
-const SILENCE_MAX_MS = 2.5 * HEARTBEAT_MS;
+export const SILENCE_MAX_MS = 2.5 * HEARTBEAT_MS;
 
 type Resuming = CallOptions & {
   /** The query of each connection, given the id of the last message so far. */
