@@ -1,14 +1,13 @@
-import { mkdir, readFile, rename, writeFile } from "node:fs/promises";
+import { mkdir, readFile } from "node:fs/promises";
 import { dirname } from "node:path";
+import { replaceFile } from "../sidecar/replace-file.ts";
 
 const VERSION = 1;
 
 /** Writes a secret-bearing JSON file whole or not at all, for its owner's eyes only. */
 export async function writeState(path: string, value: object): Promise<void> {
   await mkdir(dirname(path), { recursive: true, mode: 0o700 });
-  const draft = `${path}.${process.pid}`;
-  await writeFile(draft, `${JSON.stringify({ version: VERSION, ...value }, null, 2)}\n`, { mode: 0o600, flush: true });
-  await rename(draft, path);
+  await replaceFile(path, `${JSON.stringify({ version: VERSION, ...value }, null, 2)}\n`, 0o600);
 }
 
 export async function readState<Value>(path: string): Promise<Value | undefined> {

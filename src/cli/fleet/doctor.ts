@@ -127,7 +127,10 @@ const sidecarChecks = (baton: Baton, sandbox: Sandbox): Check[] => [
       const agents = backends.map(({ type }) => type).filter((type) => type !== "cli-base");
       return agents.length > 0
         ? ok(agents.join(", "))
-        : warn("none found", "Shells work. For an agent, put it on the sidecar's PATH and restart the sidecar.");
+        : warn(
+            "none found",
+            "Shells work. For an agent, put it on the sidecar's PATH, and check that its --version works.",
+          );
     },
   },
 ];
