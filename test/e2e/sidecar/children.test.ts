@@ -39,7 +39,7 @@ describe("a child", () => {
     using _other = await watch(sandbox.terminal(), { command: "cat" });
     expect(await printedBy(sandbox, "ls -m /proc/self/fd")).toBe("0, 1, 2, 3\r\n");
     const { stdout } = await sandbox.processes.exec("ls -l /proc/self/fd");
-    expect(stdout).toContain("socket:");
+    expect(stdout).toContain("stdout.pipe");
     expect(stdout).not.toMatch(/ptmx|pts/);
   });
 
