@@ -17,5 +17,6 @@ export const GROUPS: Record<string, Group> = {
   runs: () => import("./groups/runs.ts"),
   driving: () => import("./groups/driving.ts"),
   console: () => import("./groups/console.ts"),
+  growth: () => import("./groups/growth.ts"),
   memory: () => import("./groups/memory.ts"),
 };

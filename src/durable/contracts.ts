@@ -39,8 +39,9 @@ export interface SessionForSandbox {
   /**
    * Once this answers, revoked sockets are closed and their claims released, and a deleted session is erased. A session
    * that is not in use resigns: it gets no more policies, but for a deletion, and registers again before it next serves.
+   * One that was only ever asked about erases itself as well.
    */
-  applyPolicy(address: SessionAddress, policy: Policy): Promise<Result<"resigned" | undefined>>;
+  applyPolicy(address: SessionAddress, policy: Policy): Promise<Result<"resigned" | "erased" | undefined>>;
   /** Closes the session's link, so that the sidecar must show its token again. */
   cutLink(address: SessionAddress): Promise<Result<void>>;
 }

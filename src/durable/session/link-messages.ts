@@ -1,5 +1,5 @@
 import { BatonError } from "../../protocol/errors.ts";
-import { LINK_MESSAGE_MAX_BYTES } from "../../protocol/limits.ts";
+import { LINK_MESSAGE_MAX_BYTES, MIB } from "../../protocol/limits.ts";
 import { parseJson } from "../../protocol/parse.ts";
 import { SessionUp } from "../../protocol/session-link.ts";
 import { decodeOutput } from "../../protocol/session-link-frames.ts";
@@ -13,9 +13,14 @@ import { settle } from "./settlement.ts";
 import { liveProcess } from "./state.ts";
 import { resumeWriter } from "./viewers/roles.ts";
 
+const UNREAD_MAX_BYTES = 8 * MIB;
+
 /** The sandbox is not trusted: whatever it sends that is malformed or out of turn costs it the link. */
 export function receiveFromLink(core: Core, data: string | ArrayBuffer): void {
   try {
+    // Most messages are answered, so a sidecar that only sends could otherwise fill the gateway's memory.
+    if (core.link.bufferedBytes > UNREAD_MAX_BYTES)
+      throw new BatonError("QUOTA_EXCEEDED", "The sidecar is not reading.");
     if (typeof data !== "string") {
       core.fanout.receive(decodeOutput(new Uint8Array(data)));
       return;

@@ -31,7 +31,9 @@ export class Reporter {
   }
 
   log(event: LogEvent): void {
-    this.#sql.exec("INSERT INTO outbox (event) VALUES (?)", JSON.stringify(event));
+    // Numbers begin at the time, so that a session that was erased and made again does not repeat them.
+    const insert = "INSERT INTO outbox VALUES (IFNULL((SELECT MAX(seq) + 1 FROM outbox), ? * 1000), ?)";
+    this.#sql.exec(insert, Date.now(), JSON.stringify(event));
     this.changed();
   }
 

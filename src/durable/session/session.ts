@@ -15,7 +15,7 @@ import { dropLink } from "./linking.ts";
 import { applyPolicy } from "./policy.ts";
 import { acceptRunReader, runReaderClosed } from "./runs/hooks.ts";
 import type { RunUpgrade } from "./runs/runs.ts";
-import { newState, type SessionState } from "./state.ts";
+import { isBlank, newState, type SessionState } from "./state.ts";
 import { summarise } from "./summary.ts";
 import { acceptViewer } from "./viewers/attach.ts";
 import { receiveFromViewer } from "./viewers/frames.ts";
@@ -51,15 +51,12 @@ export class Session extends DurableObject<Env> implements SessionForSandbox {
     });
   }
 
-  applyPolicy(address: SessionAddress, policy: Policy): Promise<Result<"resigned" | undefined>> {
+  applyPolicy(address: SessionAddress, policy: Policy): Promise<Result<"resigned" | "erased" | undefined>> {
     return toResult(async () => {
       if (!this.#deleted) applyPolicy(this.#open(address), policy);
       if (!policy.deleted) return this.#resignIfUnused();
       this.#deleted = true;
-      this.#core?.reporter.stop();
-      this.#core = undefined;
-      await this.ctx.storage.deleteAlarm();
-      await this.ctx.storage.deleteAll();
+      await this.#erase();
     });
   }
 
@@ -122,10 +119,18 @@ export class Session extends DurableObject<Env> implements SessionForSandbox {
     return toResult(work).finally(() => this.#callsInProgress--);
   }
 
-  #resignIfUnused(): "resigned" | undefined {
+  async #erase(): Promise<void> {
+    this.#core?.reporter.stop();
+    this.#core = undefined;
+    await Promise.all([this.ctx.storage.deleteAlarm(), this.ctx.storage.deleteAll()]);
+  }
+
+  #resignIfUnused(): "resigned" | Promise<"erased"> | undefined {
     const core = this.#core;
-    if (!core || this.#callsInProgress > 0 || this.ctx.getWebSockets().length > 0) return undefined;
+    const serving = this.#callsInProgress > 0 || this.#registration !== undefined;
+    if (!core || serving || this.ctx.getWebSockets().length > 0) return undefined;
     if (core.state.intents.length > 0 || summarise(core.state, 0, Date.now())?.state === "running") return undefined;
+    if (isBlank(core.state)) return this.#erase().then(() => "erased");
     core.state.registered = false;
     core.save();
     return "resigned";

@@ -68,6 +68,10 @@ export const newState = (address: SessionAddress): SessionState => ({
   revision: 0,
 });
 
+/** Whether the session was only ever asked about, so that erasing it forgets nothing. */
+export const isBlank = ({ lastAttempt, headless, guardSweepAtMs }: SessionState): boolean =>
+  lastAttempt === 0 && !headless && guardSweepAtMs === undefined;
+
 export const liveProcess = ({ process }: SessionState): Process | undefined => (process?.end ? undefined : process);
 
 export const pendingStart = ({ intents }: SessionState): StartIntent | undefined =>
