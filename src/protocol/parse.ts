@@ -29,6 +29,8 @@ function shapeFault(value: unknown, depthLeft: number): string | undefined {
   if (typeof value === "number") return Number.isFinite(value) ? undefined : "holds a number that is out of range";
   if (typeof value !== "object" || value === null) return undefined;
   if (depthLeft === 0) return `is nested deeper than ${JSON_MAX_DEPTH} levels`;
+  // A schema would drop this key without a word, and a digest of the rest would not be the sender's.
+  if (Object.hasOwn(value, "__proto__")) return 'has a key named "__proto__"';
   for (const child of Array.isArray(value) ? value : [...Object.keys(value), ...Object.values(value)]) {
     const fault = shapeFault(child, depthLeft - 1);
     if (fault) return fault;

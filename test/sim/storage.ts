@@ -55,6 +55,12 @@ export class Disk {
       kv: { get: (key: string) => this.#get(key), put },
       put,
       setAlarm: (atMs: number, options?: { allowUnconfirmed?: boolean }) => put(ALARM_KEY, atMs, options),
+      deleteAlarm: () => this.#rows("DELETE FROM kv WHERE key = ?", [ALARM_KEY]),
+      deleteAll: () => {
+        for (const { name } of this.#rows("SELECT name FROM sqlite_master WHERE type = 'table'", [])) {
+          this.#rows(name === "kv" ? "DELETE FROM kv" : `DROP TABLE ${name}`, []);
+        }
+      },
       transactionSync: (work: () => unknown) => work(),
     } as unknown as DurableObjectStorage;
   }

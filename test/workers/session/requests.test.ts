@@ -60,6 +60,11 @@ describe("bad requests", () => {
       ["", { ...start, profile: { harness: "codex" } }, "requestedProfileDigest"],
       ["", session.startRequest({ profile: { harness: "cli-base", colour: "red" } as never }), "colour"],
       ["", session.startRequest({ cols: 4097 }), "cols"],
+      [
+        "",
+        session.startRequest({ profile: { harness: "cli-base", metadata: JSON.parse('{"__proto__":1}') } }),
+        "__proto__",
+      ],
       ["/prompt", { ...prompt, prompt: "rm" }, "requestDigest"],
       ["/prompt", { ...prompt, prompt: "\ud800" }, "well-formed"],
       ["/prompt", session.promptRequest("x".repeat(16_385)), "prompt"],
