@@ -94,7 +94,7 @@ export const AUTHORITY: Break[] = [
   caughtBy("e2e/files", "cannot be left by any route", [
     "workspace",
     "sidecar/http/files/workspace.ts",
-    "!within(real, this.root)",
+    "!isWithin(real, this.root)",
     "false",
   ]),
   caughtBy("e2e/files", "hides a state folder", [

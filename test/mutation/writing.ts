@@ -130,8 +130,8 @@ export const WRITING: Break[] = [
   caughtBy("workers/session/starts", "gives the same ref", [
     "start-replay",
     "durable/session/interactive.ts",
-    "if (record) return record;",
-    "if (record && !record.end) return record;",
+    "if (earlier) return earlier;",
+    "if (earlier && !earlier.end) return earlier;",
   ]),
   caughtBy("unit/sidecar/once", "runs once however often", [
     "attempt-once",
