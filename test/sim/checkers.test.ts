@@ -31,6 +31,21 @@ const BAD: [keyof typeof CHECKERS, string, History][] = [
   ["oneWriter", "an old holder's write after the new one's", history("[p2]\r[p1]\r", [act({}), second])],
   ["oneWriter", "a write sent after a newer claim", history("[p1]\r", [claim(2), act({ sentAtMs: 11 })])],
   ["oneWriter", "interleaved bytes", history("[p[p2]\r1]", [act({}), second])],
+  ["oneWriter", "a write with no claim", history("[p1]\r", [act({ forged: true })])],
+  [
+    "oneWriter",
+    "a write after a release",
+    history("[p1]\r", [act({ sentAtMs: 6 })], { releasedAtMs: new Map([[1, 5]]) }),
+  ],
+  ["oneWriter", "a claim on the wrong generation", history("", [{ ...claim(3), expectedGeneration: 1 }])],
+  [
+    "noSilentGaps",
+    "a skipped keystroke",
+    history(
+      "[k2]",
+      ["[k1]", "[k2]"].map((text) => act({ kind: "key", text, writerId: 1 })),
+    ),
+  ],
   ["atMostOnce", "a prompt delivered twice", history("[p1]\r[p1]\r", [act({})])],
   ["atMostOnce", "a generation granted twice", history("", [claim(2), claim(2)])],
   [

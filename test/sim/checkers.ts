@@ -29,11 +29,23 @@ const oneWriter: Checker = (history) => {
     if (generation < newest)
       faults.push(`${describe(act)} of generation ${generation} came after generation ${newest}`);
     newest = Math.max(newest, generation);
+    if (act.forged) faults.push(`${describe(act)} was written with no claim`);
+    if (act.sentAtMs > (history.releasedAtMs.get(generation) ?? Number.POSITIVE_INFINITY)) {
+      faults.push(`${describe(act)} was sent after its claim was released`);
+    }
     const toldAtMs = (claim: Act): number => claim.answers.find(({ kind }) => kind === "happened")?.atMs as number;
     if (
       grants(history).some((claim) => (claim.generations[0] as number) > generation && toldAtMs(claim) < act.sentAtMs)
     ) {
       faults.push(`${describe(act)} was sent after a newer claim was acknowledged`);
+    }
+  }
+  for (const {
+    generations: [granted],
+    expectedGeneration,
+  } of grants(history)) {
+    if (expectedGeneration !== undefined && granted !== expectedGeneration + 1) {
+      faults.push(`a claim that expected generation ${expectedGeneration} was given ${granted}`);
     }
   }
   for (const { received } of history.processes) {
@@ -81,7 +93,25 @@ const exactTarget: Checker = (history) =>
     act.executionId === process.executionId ? [] : `${describe(act)} reached ${process.executionId}`,
   );
 
-const noSilentGaps: Checker = ({ views, processes }) =>
+/** A keystroke that never arrived, unreported, although a later one of the same typist and claim did. */
+function skippedKeys(history: History): string[] {
+  const delivered = new Set(deliveries(history).map(({ act }) => act));
+  const keys = history.acts.filter(({ writerId }) => writerId !== undefined);
+  const overtaken = (key: Act, index: number): boolean =>
+    keys
+      .slice(index)
+      .some(
+        (later) =>
+          delivered.has(later) && later.writerId === key.writerId && later.generations[0] === key.generations[0],
+      );
+  return keys
+    .filter((key, index) => !delivered.has(key) && overtaken(key, index))
+    .map((key) => `${describe(key)} was skipped`);
+}
+
+const noSilentGaps: Checker = (history) => [...skippedKeys(history), ...skippedOutput(history)];
+
+const skippedOutput: Checker = ({ views, processes }) =>
   views.flatMap(({ executionId, faults, finalOffset }) => {
     const printed = processes.find((process) => process.executionId === executionId)?.printedBytes;
     const short = finalOffset !== undefined && finalOffset !== printed;

@@ -37,7 +37,7 @@ export class Client {
   held: { target: Target; control: Control } | undefined;
   readonly #scene: Scene;
   readonly #name: string;
-  readonly #repeats: (() => void)[] = [];
+  readonly #repeats: { act: Act; send(): void }[] = [];
   #generation = 0;
 
   constructor(scene: Scene, name: string) {
@@ -84,6 +84,7 @@ export class Client {
       expectedGeneration: Math.max(this.#generation, this.held?.control.generation ?? 0),
       leaseSeconds,
     };
+    act.expectedGeneration = command.expectedGeneration;
     this.#operate(act, "claim", command, ({ control, currentGeneration }) => {
       this.#generation = Math.max(this.#generation, control?.generation ?? currentGeneration ?? 0);
       if (!control) {
@@ -96,11 +97,13 @@ export class Client {
     });
   }
 
-  write(kind: "prompt" | "send" | "stop"): void {
+  write(kind: "prompt" | "send" | "stop", forged = false): void {
     if (!this.held) return;
-    const { target, control } = this.held;
+    const { target } = this.held;
+    const control = forged ? { ...this.held.control, leaseId: "guess" } : this.held.control;
     const text = newText(kind);
     const act = this.act(kind, target.executionId, [control.generation], text);
+    act.forged = forged;
     const command = { ...identity(text), ...target, control, prompt: text, input: { text, submit: true } };
     this.#operate(act, kind, command, ({ status }) =>
       status === "unknown" ? "unknown" : status === "conflict" ? "refused" : "happened",
@@ -108,7 +111,14 @@ export class Client {
   }
 
   release(): void {
-    if (this.held) this.#call(this.caller, "release", { ...this.held.target, control: this.held.control }, () => {});
+    if (!this.held) return;
+    const { target, control } = this.held;
+    const { history, clock, host } = this.#scene;
+    this.#call(this.caller, "release", { ...target, control }, (result) => {
+      if (!result?.ok || !(result.value as { released: boolean }).released) return;
+      // A replaced copy keeps its sockets and the link until the runtime ends it, and hears of nothing.
+      history.releasedAtMs.set(control.generation, Math.max(clock.nowMs, host.replacedUntilMs));
+    });
   }
 
   terminate(): void {
@@ -117,7 +127,11 @@ export class Client {
 
   /** Sends an earlier operation again, whatever came of it. */
   repeat(choice: number): void {
-    this.#repeats[choice % this.#repeats.length]?.();
+    this.#repeats[choice % this.#repeats.length]?.send();
+  }
+
+  repeatUnknown(): void {
+    for (const { act, send } of this.#repeats) if (act.answers.at(-1)?.kind === "unknown") send();
   }
 
   act(kind: Act["kind"], executionId: string, generations: number[], text?: string): Act {
@@ -152,7 +166,7 @@ export class Client {
         if (kind === "unknown" && retriesLeft > 0) clock.after(clock.random() * 1000, () => send(retriesLeft - 1));
       });
     };
-    this.#repeats.push(() => send(0));
+    this.#repeats.push({ act, send: () => send(0) });
     send(RETRIES);
     if (network.faulty()) send(0);
   }

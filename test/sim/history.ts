@@ -21,6 +21,12 @@ export type Act = {
   tokenId: string;
   sentAtMs: number;
   answers: Answer[];
+  /** A claim's. */
+  expectedGeneration?: number;
+  /** A write by someone who knew that they had no right to make it. */
+  forged?: boolean;
+  /** Whose keystroke it is, unless the typist has since been told that it was lost. */
+  writerId?: number;
 };
 
 export type View = {
@@ -38,6 +44,8 @@ export type History = {
   processes: ProcessRecord[];
   acts: Act[];
   views: View[];
+  /** From when each released generation must be useless. */
+  releasedAtMs: Map<number, number>;
   /** From when each revoked token must be useless. */
   revokedAtMs: Map<string, number>;
   /** Once every fault has ended and the system has settled. */
@@ -48,6 +56,7 @@ export const newHistory = (): History => ({
   processes: [],
   acts: [],
   views: [],
+  releasedAtMs: new Map(),
   revokedAtMs: new Map(),
   rest: { handlerRuns: 0, commits: 0, awake: false, unsettled: 0 },
 });

@@ -63,8 +63,8 @@ export class End {
   send(data: Data): void {
     if (!this.open) return;
     this.#carry(() => this.peer.listener?.message(data));
-    // TCP never repeats a message, but both ends promise to take a repeated attempt or outcome only once.
-    const repeatable = typeof data === "string" && /^\{"type":"(attempt|outcome)"/.test(data);
+    // TCP never repeats a message, but a repeated attempt, outcome or numbered input must still count only once.
+    const repeatable = typeof data === "string" && /^\{"type":"(attempt|outcome|input.*"seq)"/.test(data);
     if (repeatable && this.#network.faulty()) this.#carry(() => this.peer.listener?.message(data), 0);
   }
 

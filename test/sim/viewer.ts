@@ -27,6 +27,7 @@ export class Viewer {
   #control: Control | undefined;
   #redials = 0;
   #over = false;
+  #mayBeTaking = false;
   #bytes = { received: 0, acked: 0, repaintLeft: 0 };
 
   constructor(scene: Scene, client: Client, target: Target) {
@@ -37,19 +38,31 @@ export class Viewer {
     this.#control = client.held?.target.executionId === target.executionId ? client.held.control : undefined;
     this.#view = { executionId: target.executionId, faults: [], mostUnackedBytes: 0 };
     const send = (frame: ClientFrame | Uint8Array): void => this.#send(frame as ClientFrame);
-    this.#input = new InputQueue(scene.history.views.push(this.#view), INPUT_MAX_AGE_MS, send, () => {});
+    this.#input = new InputQueue(scene.history.views.push(this.#view), INPUT_MAX_AGE_MS, send, ({ data }) => {
+      for (const act of scene.history.acts) if (data.includes(act.text as string)) act.writerId = undefined;
+    });
     this.#dial();
   }
 
+  /** An observer types too, straight onto the socket, which must come to nothing. */
   type(): void {
-    if (!this.#control || this.#over) return;
-    const act = this.#client.act("key", this.#target.executionId, [this.#control.generation], newText("key"));
+    if (this.#over || (!this.#control && this.#mayBeTaking)) return;
+    const text = newText("key");
+    const act = this.#client.act("key", this.#target.executionId, [this.#control?.generation ?? 0], text);
     act.tokenId = this.#caller.token.id;
-    this.#input.push(act.text as string, this.#scene.clock.nowMs);
+    act.forged = !this.#control;
+    if (act.forged) {
+      this.#send({ type: "input", data: text });
+      return;
+    }
+    act.writerId = this.#input.writer.id;
+    this.#input.push(text, this.#scene.clock.nowMs);
   }
 
   take(): void {
-    if (!this.#control) this.#send({ type: "take", operationId: newText("take"), holderId: "person" });
+    if (this.#control) return;
+    this.#mayBeTaking = true;
+    this.#send({ type: "take", operationId: newText("take"), holderId: "person" });
   }
 
   draw(): void {

@@ -10,7 +10,9 @@ import { SandboxModel } from "./sandbox-model.ts";
 import { Viewer } from "./viewer.ts";
 
 const CLIENTS = 4;
-const SETTLE_MS = 3 * MINUTE_MS;
+const SETTLE_MS = 2 * MINUTE_MS;
+// A sidecar hangs up five minutes after its last word about an ended process, which is not yet rest.
+const HANG_UP_MS = 6 * MINUTE_MS;
 const REST_MS = MINUTE_MS;
 
 type World = Scene & { sandbox: SandboxModel; machine: Machine; clients: Client[]; viewers: Map<Client, Viewer> };
@@ -27,6 +29,7 @@ const MOVES = {
   ),
   prompt: move(80, (_, client) => client.write("prompt")),
   send: move(40, (_, client) => client.write("send")),
+  forge: move(10, (_, client) => client.write("prompt", true)),
   repeat: move(60, (_, client, choice) => client.repeat(choice)),
   release: move(6, (_, client) => client.release()),
   stop: move(4, (_, client) => client.write("stop")),
@@ -92,6 +95,14 @@ const newestHolder = (clients: Client[]): Client =>
     (client.held?.control.generation ?? 0) > (newest.held?.control.generation ?? 0) ? client : newest,
   );
 
+/** Only the end of a process may leave the outcome of a write to it unknown for good. */
+const stillUnknown = ({ acts, processes }: History): number =>
+  acts.filter(
+    ({ executionId, answers }) =>
+      answers.at(-1)?.kind === "unknown" &&
+      processes.some((process) => process.executionId === executionId && !process.ended),
+  ).length;
+
 /** Plays a plan on the real Session object and the sidecar's real session code, then heals every fault and lets it rest. */
 export async function simulate(plan: Plan): Promise<History> {
   const clock = new Clock(plan.seed);
@@ -130,6 +141,8 @@ export async function simulate(plan: Plan): Promise<History> {
   host.doom = undefined;
   for (const viewer of world.viewers.values()) Object.assign(viewer, { drawing: true }).draw();
   await clock.advance(SETTLE_MS);
+  for (const client of clients) client.repeatUnknown();
+  await clock.advance(HANG_UP_MS);
   const before = { handlerRuns: host.handlerRuns, commits: host.disk.commits };
   await clock.advance(REST_MS);
   for (const viewer of world.viewers.values()) viewer.finish();
@@ -137,7 +150,7 @@ export async function simulate(plan: Plan): Promise<History> {
     handlerRuns: host.handlerRuns - before.handlerRuns,
     commits: host.disk.commits - before.commits,
     awake: host.awake,
-    unsettled: world.openCalls + Number(machine.owesOutcomes),
+    unsettled: world.openCalls + Number(machine.owesOutcomes) + stillUnknown(history),
   };
   host.disk.close();
   return history;
