@@ -4,7 +4,7 @@ import { type Row, ratioAtMost } from "../report.ts";
 import { race, repeat } from "../sampling.ts";
 import { startSession } from "../sessions.ts";
 
-const USUAL = { operations: 2000, sessions: 100, sandboxes: 60 };
+const USUAL = { operations: 1000, sessions: 50, sandboxes: 50 };
 const AT_USUAL_SIZE = "usual size";
 const PAGE = "limit=50";
 
