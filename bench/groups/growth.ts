@@ -49,12 +49,16 @@ export async function* measure(): AsyncGenerator<Row> {
   });
   const [usual, tenfold] = await Promise.all([sized(small, 1), sized(large, 10)]);
   for (const name of Object.keys(usual.probes)) {
-    const contenders = { baton: tenfold, [AT_USUAL_SIZE]: usual };
-    const { baton, ...others } = await race(contenders, { rounds: 8, warmUps: 4 }, async ({ url, probes }) => {
-      const { request, expected } = probes[name] as Probe;
-      using connection = new Connection(url);
-      return await repeat(20, () => connection.timeMs(request(), expected));
-    });
+    using toUsual = new Connection(usual.url);
+    using toTenfold = new Connection(tenfold.url);
+    const timing = (connection: Connection, { request, expected }: Probe): (() => Promise<number>) => {
+      return () => connection.timeMs(request(), expected);
+    };
+    const contenders = {
+      baton: timing(toTenfold, tenfold.probes[name] as Probe),
+      [AT_USUAL_SIZE]: timing(toUsual, usual.probes[name] as Probe),
+    };
+    const { baton, ...others } = await race(contenders, { rounds: 300, warmUps: 100 }, (trial) => trial());
     const measure = `${name}, with ten times the data`;
     yield { measure, unit: "ms", baton, others, against: AT_USUAL_SIZE, target: ratioAtMost(1.25) };
   }
