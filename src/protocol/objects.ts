@@ -25,6 +25,9 @@ export const upgradeHeaders = (upgrade: object): Record<string, string> => ({
 export const readUpgrade = <Upgrade>(request: Request): Upgrade =>
   JSON.parse(decodeURIComponent(request.headers.get(UPGRADE_HEADER) as string));
 
+/** What a Worker sends on a feed's socket to ask for the next page. */
+export const FEED_NEXT = "next";
+
 const CALL_TRIES = 3;
 
 /** Makes an idempotent call to an object. `call` must make a fresh stub, since a stub that failed stays broken. */

@@ -1,6 +1,6 @@
-import { within } from "../durable/fleet/waiting.ts";
 import { EARLY_ANSWER_HEADER } from "../protocol/early-answer.ts";
 import { type BatonError, errorResponse } from "../protocol/errors.ts";
+import { within } from "../protocol/waiting.ts";
 import { headersForCaller } from "../proxy/headers.ts";
 
 const BEAT_MS = 500;

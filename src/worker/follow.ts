@@ -3,7 +3,8 @@ import { offeredProtocols } from "../protocol/bearer.ts";
 import type { EventPage, FeedFrame } from "../protocol/events.ts";
 import { HEARTBEAT_MS, MIB } from "../protocol/limits.ts";
 import { BATON_PROTOCOL, closeCode } from "../protocol/terminal-frames.ts";
-import { eventStream, PageReader } from "./page-reader.ts";
+import { eventStream } from "./event-stream.ts";
+import { PageReader } from "./page-reader.ts";
 
 const SOCKET_BACKLOG_MAX_BYTES = MIB;
 const SOCKET_BACKLOG_POLL_MS = 100;

@@ -1,12 +1,11 @@
-import { FEED_NEXT } from "../durable/fleet/feeds.ts";
-import { within } from "../durable/fleet/waiting.ts";
 import type { Caller } from "../protocol/caller.ts";
 import { BatonError, type ErrorBody, type Failure } from "../protocol/errors.ts";
 import { SOCKET_OUTLIVES_TOKEN_MS } from "../protocol/limits.ts";
-import { upgradeHeaders } from "../protocol/objects.ts";
+import { FEED_NEXT, upgradeHeaders } from "../protocol/objects.ts";
 import type { Result } from "../protocol/result.ts";
 import { PING, PONG } from "../protocol/terminal-socket.ts";
 import { tokenExpired } from "../protocol/tokens.ts";
+import { within } from "../protocol/waiting.ts";
 
 export const FEED_INTERRUPTED: Failure = {
   code: "NOT_READY",
@@ -58,23 +57,4 @@ export class PageReader<Page> {
     this.#page.resolve(undefined);
     this.#socket.close(1000);
   }
-}
-
-export type TextSource = { next(): Promise<{ text: string; last: boolean }>; close(): void };
-
-/** An SSE answer that asks its source for more only as fast as the client reads. */
-export function eventStream(source: TextSource, signal: AbortSignal, headers?: Record<string, string>): Response {
-  const encoder = new TextEncoder();
-  signal.addEventListener("abort", () => source.close());
-  const stream = new ReadableStream<Uint8Array>({
-    async pull(controller) {
-      const { text, last } = await source.next();
-      controller.enqueue(encoder.encode(text));
-      if (last) controller.close();
-    },
-    cancel: () => source.close(),
-  });
-  return new Response(stream, {
-    headers: { "content-type": "text/event-stream", "cache-control": "no-store, no-transform", ...headers },
-  });
 }

@@ -4,7 +4,8 @@ import { BatonError, type Failure } from "../protocol/errors.ts";
 import { HEARTBEAT_MS, SECOND_MS } from "../protocol/limits.ts";
 import { type NamedEvent, namedEvent, type RunEventData, type RunPage, textOf } from "../protocol/run-events.ts";
 import { EXECUTION_ID_HEADER, type RunOutcome } from "../protocol/runs.ts";
-import { eventStream, FEED_INTERRUPTED, PageReader } from "./page-reader.ts";
+import { eventStream } from "./event-stream.ts";
+import { FEED_INTERRUPTED, PageReader } from "./page-reader.ts";
 import type { SessionContext } from "./session-call.ts";
 
 /** A client that has left is noticed at the next write, and its run should not go on for long. */

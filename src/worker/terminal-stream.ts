@@ -1,8 +1,9 @@
-import { within } from "../durable/fleet/waiting.ts";
 import { BatonError } from "../protocol/errors.ts";
 import { DEFAULT_SIZE, HEARTBEAT_MS } from "../protocol/limits.ts";
 import type { ClientFrame, ServerFrame } from "../protocol/terminal-frames.ts";
 import { PING } from "../protocol/terminal-socket.ts";
+import { within } from "../protocol/waiting.ts";
+import { eventStream } from "./event-stream.ts";
 
 const event = (type: string, properties: object): string => `data: ${JSON.stringify({ type, properties })}\n\n`;
 
@@ -48,20 +49,14 @@ export async function terminalEventStream(socket: WebSocket, signal: AbortSignal
   send({ type: "init", ...DEFAULT_SIZE, observe: true });
   await ready.promise;
 
-  const encoder = new TextEncoder();
-  const stream = new ReadableStream<Uint8Array>({
-    async pull(controller) {
-      await within(HEARTBEAT_MS, news.promise);
-      news = Promise.withResolvers();
-      controller.enqueue(encoder.encode(unsent || ": heartbeat\n\n"));
-      if (ended) controller.close();
-      else if (unsent) send({ type: "ack", bytes: receivedBytes });
-      else socket.send(PING);
-      unsent = "";
-    },
-    cancel: end,
-  });
-  return new Response(stream, {
-    headers: { "content-type": "text/event-stream", "cache-control": "no-store, no-transform" },
-  });
+  const next = async (): Promise<{ text: string; last: boolean }> => {
+    await within(HEARTBEAT_MS, news.promise);
+    news = Promise.withResolvers();
+    const text = unsent;
+    unsent = "";
+    if (!ended && text) send({ type: "ack", bytes: receivedBytes });
+    else if (!ended) socket.send(PING);
+    return { text: text || ": heartbeat\n\n", last: ended };
+  };
+  return eventStream({ next, close: end }, signal);
 }

@@ -1,3 +1,5 @@
+import { MINUTE_MS, SECOND_MS } from "../../protocol/limits.ts";
+
 /** An object's one alarm, shared by all of its jobs. Whenever it rings, each job asks again for its next time. */
 export class Alarm {
   readonly #storage: DurableObjectStorage;
@@ -19,3 +21,5 @@ export class Alarm {
     this.#atMs = Number.POSITIVE_INFINITY;
   }
 }
+
+export const retryDelayMs = (failures: number): number => Math.min(2 * SECOND_MS * 2 ** failures, 5 * MINUTE_MS);

@@ -1,9 +1,10 @@
 import { MINUTE_MS, SECOND_MS } from "../../protocol/limits.ts";
 import { log } from "../../protocol/log.ts";
+import { Signal, within } from "../../protocol/waiting.ts";
 import { migrate } from "../schema.ts";
 import type { Alarm } from "./alarm.ts";
+import { retryDelayMs } from "./alarm.ts";
 import { scalar } from "./sql.ts";
-import { retryDelayMs, Signal, within } from "./waiting.ts";
 
 const TABLES = [
   "CREATE TABLE subscribers (id TEXT PRIMARY KEY, confirmed INTEGER NOT NULL) WITHOUT ROWID",

@@ -10,7 +10,6 @@ export type FeedUpgrade = { kind: "feed"; caller: Caller; query: EventQuery };
 
 /** What the object sends to the Worker. After a page it sends no other until it gets `FEED_NEXT`. */
 type FeedMessage = Result<Page>;
-export const FEED_NEXT = "next";
 
 type Page = { events: readonly unknown[]; cursor: number; gap?: boolean };
 type Log<Query> = { page(query: Query): Page };

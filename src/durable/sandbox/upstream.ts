@@ -1,7 +1,7 @@
 import { log } from "../../protocol/log.ts";
 import { callAccount } from "../env.ts";
+import { retryDelayMs } from "../fleet/alarm.ts";
 import type { SandboxNews } from "../fleet/contracts.ts";
-import { retryDelayMs } from "../fleet/waiting.ts";
 import { describe } from "./record.ts";
 import type { SandboxState } from "./state.ts";
 

@@ -1,4 +1,5 @@
 import type { LogEvent } from "../../protocol/events.ts";
+import { log } from "../../protocol/log.ts";
 import type { Report } from "../contracts.ts";
 import { migrate } from "../schema.ts";
 import { Later } from "./later.ts";
@@ -57,7 +58,7 @@ export class Reporter {
         await this.#inFlight;
       }
     } catch (error) {
-      console.warn(JSON.stringify({ level: "warn", event: "session.report_failed", cause: String(error) }));
+      log("warn", "The sandbox was not told, and will be retried", { error: String(error) });
     }
   }
 

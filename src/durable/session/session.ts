@@ -1,12 +1,11 @@
 import { DurableObject } from "cloudflare:workers";
 import type { Caller } from "../../protocol/caller.ts";
 import { BatonError, errorResponse } from "../../protocol/errors.ts";
-import { readUpgrade, type SessionAddress, type SessionUpgrade } from "../../protocol/objects.ts";
+import { FEED_NEXT, readUpgrade, type SessionAddress, type SessionUpgrade } from "../../protocol/objects.ts";
 import { type Result, toResult } from "../../protocol/result.ts";
 import { PING, PONG } from "../../protocol/terminal-socket.ts";
 import type { Policy, SessionForSandbox } from "../contracts.ts";
 import { callSandbox, type Env } from "../env.ts";
-import { FEED_NEXT } from "../fleet/feeds.ts";
 import { CALLS, type SessionCalls } from "./calls.ts";
 import { Core, STATE_KEY, sandboxDeleted } from "./core.ts";
 import { meetDeadlines } from "./deadlines.ts";

@@ -1,5 +1,3 @@
-import { MINUTE_MS, SECOND_MS } from "../../protocol/limits.ts";
-
 /** Waits for a promise, but gives `undefined` after a time. It leaves no timer behind to keep an object awake. */
 export async function within<Value>(limitMs: number, promise: Promise<Value>): Promise<Value | undefined> {
   const late = Promise.withResolvers<undefined>();
@@ -31,5 +29,3 @@ export class Signal {
     for (const check of this.#checks) check();
   }
 }
-
-export const retryDelayMs = (failures: number): number => Math.min(2 * SECOND_MS * 2 ** failures, 5 * MINUTE_MS);
