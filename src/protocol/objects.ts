@@ -29,6 +29,7 @@ export const readUpgrade = <Upgrade>(request: Request): Upgrade =>
 export const FEED_NEXT = "next";
 
 const CALL_TRIES = 3;
+const BACKOFF_FIRST_MS = 50;
 
 /** Makes an idempotent call to an object. `call` must make a fresh stub, since a stub that failed stays broken. */
 export async function callObject<Value>(call: () => Promise<Result<Value>>): Promise<Value> {
@@ -38,6 +39,8 @@ export async function callObject<Value>(call: () => Promise<Result<Value>>): Pro
     } catch (error) {
       const { retryable, overloaded } = error as { retryable?: boolean; overloaded?: boolean };
       if (!retryable || overloaded || tries === CALL_TRIES) throw error;
+      // Every caller of an object that was reset fails at the same moment, and must not come back at one.
+      await new Promise((resolve) => setTimeout(resolve, BACKOFF_FIRST_MS * 2 ** tries * Math.random()));
     }
   }
 }
