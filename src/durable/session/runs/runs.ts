@@ -47,11 +47,13 @@ export class Runs {
   }
 
   backend(which: keyof typeof BACKEND_KEYS): Backend | undefined {
-    return this.#storage.kv.get(BACKEND_KEYS[which]);
+    const json = this.#storage.kv.get<Uint8Array>(BACKEND_KEYS[which]);
+    return json && JSON.parse(new TextDecoder().decode(json));
   }
 
   setBackend(which: keyof typeof BACKEND_KEYS, backend: Backend | undefined): void {
-    if (backend) this.#storage.kv.put(BACKEND_KEYS[which], backend);
+    // As UTF-8. Stored as it is, one character beyond Latin-1 doubles a text, and takes a large profile past 2 MB.
+    if (backend) this.#storage.kv.put(BACKEND_KEYS[which], new TextEncoder().encode(JSON.stringify(backend)));
     else this.#storage.kv.delete(BACKEND_KEYS[which]);
   }
 }
