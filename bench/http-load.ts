@@ -5,10 +5,10 @@ export type RequestParts = { token?: string; json?: unknown };
 
 /** A whole request, ready to write. It is made before the clock starts. */
 export function encodeRequest(url: string, { token, json }: RequestParts = {}): Buffer {
-  const { host, pathname } = new URL(url);
+  const { host, pathname, search } = new URL(url);
   const body = json === undefined ? "" : JSON.stringify(json);
   const head = [
-    `${body ? "POST" : "GET"} ${pathname} HTTP/1.1`,
+    `${body ? "POST" : "GET"} ${pathname}${search} HTTP/1.1`,
     `host: ${host}`,
     ...(token ? [`authorization: Bearer ${token}`] : []),
     ...(body ? ["content-type: application/json", `content-length: ${Buffer.byteLength(body)}`] : []),
