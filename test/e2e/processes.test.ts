@@ -240,3 +240,9 @@ it("keeps bash from taking a spawn for a remote login, and reading ~/.bashrc", a
   const response = spawn("", { executable: "bash", args: ["-c", 'echo "[$PS1]"'], blocking: true });
   expect(await okJson(response)).toMatchObject({ data: { stdout: "[]\n" } });
 });
+
+it("runs a command with a BOM and CRLF like a clean one", async () => {
+  const json = { command: "\uFEFFif true; then\r\n  echo a\r\nfi\r\n" };
+  const answer = CommandAnswer.parse(await okJson(stack.sidecar.fetch("/terminals/commands", { json })));
+  expect(answer.result).toMatchObject({ exitCode: 0, stdout: "a\n" });
+});

@@ -3,6 +3,7 @@ import { KIB } from "../../protocol/limits.ts";
 import type { RunAction, RunEnd } from "../../protocol/run-link.ts";
 import { outputRead } from "../children/piped.ts";
 import type { Command } from "../harness/contracts.ts";
+import { shellText } from "../shell-text.ts";
 import { type Execution, failed } from "./execution.ts";
 import { describeExit, launchRequest, type RunHost, spawnCommand } from "./launch.ts";
 
@@ -10,7 +11,7 @@ import { describeExit, launchRequest, type RunHost, spawnCommand } from "./launc
 const COMMAND_MAX_BYTES = 120 * KIB;
 
 export async function prepareShell(host: RunHost, action: RunAction): Promise<Command> {
-  const text = action.text.replace(/^\uFEFF/, "").replaceAll("\r\n", "\n");
+  const text = shellText(action.text);
   if (text.includes("\0")) throw new BatonError("INVALID_TEXT_PART", "parts: a shell command cannot contain NUL.");
   if (Buffer.byteLength(text) > COMMAND_MAX_BYTES) {
     const advice = "Write a longer script to a file, and run that.";

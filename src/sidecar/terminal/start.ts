@@ -5,6 +5,7 @@ import type { ChildSpec } from "../contracts.ts";
 import type { Launch } from "../harness/contracts.ts";
 import { type Harnesses, loginShell } from "../harness/index.ts";
 import { messageOf } from "../log.ts";
+import { shellText } from "../shell-text.ts";
 import { Terminal, type TerminalHost } from "./terminal.ts";
 
 const TERMINAL_ENVIRONMENT = { TERM: "xterm-256color", COLORTERM: "truecolor" };
@@ -32,7 +33,7 @@ export async function startTerminal(
 
   if (action.launch.kind === "plain") {
     const { command, shell } = action.launch;
-    if (command) return start({ executable: "/bin/sh", args: ["-c", "--", command], env });
+    if (command) return start({ executable: "/bin/sh", args: ["-c", "--", shellText(command)], env });
     return start({ executable: shell || loginShell(env), env });
   }
 

@@ -9,6 +9,7 @@ import {
   SpawnRequest,
 } from "../../../protocol/processes.ts";
 import type { SidecarContext } from "../../contracts.ts";
+import { shellText } from "../../shell-text.ts";
 import { readBody, wrapped } from "../requests.ts";
 import type { Job } from "./job.ts";
 import { Jobs } from "./jobs.ts";
@@ -47,7 +48,7 @@ export function processRoutes({ launcher, stateDir }: Pick<SidecarContext, "laun
     const { command, cwd, env, timeout } = await readBody(req.raw, CommandRequest);
     const job = await jobs.run({
       executable: "/bin/sh",
-      args: ["-c", command],
+      args: ["-c", "--", shellText(command)],
       cwd,
       env,
       timeoutMs: timeout,
