@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { Baton, hasCode } from "../../client/index.ts";
 import type { CreatedSandbox } from "../../protocol/sandboxes.ts";
 import { startSidecar } from "../../sidecar/index.ts";
+import { jsonLog } from "../../sidecar/log.ts";
 import type { Sidecar } from "../../sidecar/options.ts";
 
 export type LocalSidecarOptions = {
@@ -23,6 +24,10 @@ export async function startLocalSidecar({ url, apiKey, stateDir, ...options }: L
     token: sandbox.sidecarToken ?? (await replaceToken(baton, sandbox.id)),
     stateDir: join(stateDir, "sandboxes", sandbox.id),
     hiddenDirs: [stateDir],
+    // For a person at a terminal, routine lines would only push the link off the screen.
+    log: (level, ...entry) => {
+      if (level !== "info" || !process.stderr.isTTY) jsonLog(level, ...entry);
+    },
   });
 }
 

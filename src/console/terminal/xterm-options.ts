@@ -4,6 +4,8 @@ import type { ITerminalOptions } from "@xterm/xterm";
 export const XTERM_OPTIONS: ITerminalOptions = {
   fontFamily: 'ui-monospace, "SF Mono", Menlo, "Cascadia Mono", "DejaVu Sans Mono", Consolas, monospace',
   fontSize: 14,
+  // At 1 some fonts lose their underscores, which fall just below the row.
+  lineHeight: 1.1,
   scrollback: 10_000,
   theme: {
     background: "#111318",
