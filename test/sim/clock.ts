@@ -1,4 +1,5 @@
 import { vi } from "vitest";
+import { seededRandom } from "../support/random.ts";
 
 /** Something that runs code: an instance of the object, a boot of the sidecar, or the world outside both. */
 export type Actor = { alive: boolean; timers: number; turnEnded?(): void };
@@ -11,26 +12,21 @@ const EPOCH_MS = Date.UTC(2030, 0, 1);
 /** Virtual time and seeded chance. One task runs at a time, with all its microtasks, so a seed gives one history. */
 export class Clock {
   readonly outside: Actor = { alive: true, timers: 0 };
+  readonly random: () => number;
   nowMs = 0;
   /** How far the gateway's wall clock has been made to jump. Timers do not jump. */
   skewMs = 0;
   #current = this.outside;
   #order = 0;
-  #state: number;
   /** Latest first. */
   readonly #tasks: Task[] = [];
 
   constructor(seed: number) {
-    this.#state = seed;
+    this.random = seededRandom(seed);
   }
 
   get wallMs(): number {
     return EPOCH_MS + Math.floor(this.nowMs) + this.skewMs;
-  }
-
-  random(): number {
-    this.#state = (Math.imul(this.#state, 1_664_525) + 1_013_904_223) | 0;
-    return (Math.imul(this.#state ^ (this.#state >>> 15), 0x2c1b3c6d) >>> 0) / 2 ** 32;
   }
 
   chance(probability: number): boolean {

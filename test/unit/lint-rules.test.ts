@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process";
-import { cp, mkdir, writeFile } from "node:fs/promises";
+import { cp, mkdir, readdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { expect, it } from "vitest";
 import { tempDir } from "../support/temp-dir.ts";
@@ -51,4 +51,12 @@ it("lets each folder import only from those that it may", async () => {
     }
   }
   expect(await breaches("noRestrictedImports", files)).toEqual(forbidden.sort());
+});
+
+// Biome's rule cannot tell a type's import from a value's.
+it("lets the Worker take only types from the objects, beside the stubs that reach them", async () => {
+  const sources = (await readdir("src/worker", { recursive: true })).filter((path) => path.endsWith(".ts"));
+  const texts = await Promise.all(sources.map((path) => readFile(join("src/worker", path), "utf8")));
+  const imports = texts.flatMap((text) => [...text.matchAll(/^import (?!type )[^;]*"[./]*(durable\/[^"]*)";/gm)]);
+  expect(new Set(imports.map(([, path]) => path))).toEqual(new Set(["durable/env.ts"]));
 });
