@@ -78,6 +78,9 @@ export async function attach(core: Core, viewer: Viewer, frame: InitFrame): Prom
   if (process.agent) viewer.notify({ type: "agent", ...process.agent });
   resumeWriter(core, seated);
   core.fanout.join(seated, spawned ? 0 : init.resume?.offset);
+  // A commit holds the thread, so the request for a catch-up leaves first and the sidecar paints meanwhile.
+  await new Promise((resolve) => setTimeout(resolve, 0));
+  if (core.state.policy.deleted) return;
   core.reporter.changed(REPORT_AFTER_REPAINT_MS);
   core.log("viewer.attach", caller, { incarnationId, role, generation: held?.control.generation });
   core.saveSoon();
