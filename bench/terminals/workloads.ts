@@ -54,14 +54,15 @@ export const echoTimesMs = (viewer: Viewer, keys: number, gapMs: number): Promis
 const FLOOD_MS = 3000;
 const INTERRUPT_MAX_MS = 6000;
 
-/** For each server, the time from Ctrl-C to the prompt, once `yes` has had time to fill every buffer. */
+/** For each server, the time from Ctrl-C to the prompt, once the flood has had time to fill every buffer. */
 export async function raceInterrupts<Name extends string>(
   servers: Record<Name, Server>,
   options: ViewerOptions,
+  flood = "yes",
 ): Promise<Record<Name, Figure>> {
   const times = await race(servers, { rounds: 3, warmUps: 0 }, async (server) => {
     using viewer = await openShell(server, options);
-    viewer.type("yes\r");
+    viewer.type(`${flood}\r`);
     await sleep(FLOOD_MS);
     return await Promise.race([
       elapsedMs(() => viewer.typeUntil("\x03", PROMPT)),
