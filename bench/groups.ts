@@ -17,6 +17,7 @@ export const GROUPS: Record<string, Group> = {
   runs: () => import("./groups/runs.ts"),
   driving: () => import("./groups/driving.ts"),
   console: () => import("./groups/console.ts"),
+  interfaces: () => import("./groups/interfaces.ts"),
   growth: () => import("./groups/growth.ts"),
   memory: () => import("./groups/memory.ts"),
 };
