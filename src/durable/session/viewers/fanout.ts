@@ -1,11 +1,5 @@
 import { Buffer } from "node:buffer";
-import {
-  ACK_EVERY_BYTES,
-  CATCH_UP_MAX_BYTES,
-  OUTPUT_FRAME_MAX_BYTES,
-  SECOND_MS,
-  WINDOW_MAX_BYTES,
-} from "../../../protocol/limits.ts";
+import { ACK_EVERY_BYTES, OUTPUT_FRAME_MAX_BYTES, SECOND_MS, WINDOW_MAX_BYTES } from "../../../protocol/limits.ts";
 import type { CatchUpFrame, OutputFrame } from "../../../protocol/session-link-frames.ts";
 import { Later } from "../later.ts";
 import type { Link } from "../link.ts";
@@ -14,10 +8,8 @@ import { Pacing } from "./pacing.ts";
 import type { Roster } from "./roster.ts";
 import type { Feed, Seated } from "./viewer.ts";
 
-// An observer that keeps up with the pacer is never skipped.
+// The window keeps the pacer within this, and so any observer that keeps up with it. A process being stopped runs free.
 const VIEWER_LAG_MAX_BYTES = WINDOW_MAX_BYTES + OUTPUT_FRAME_MAX_BYTES;
-// Only a sidecar that ignores the window gets a pacer this far behind.
-const PACER_LAG_MAX_BYTES = WINDOW_MAX_BYTES + CATCH_UP_MAX_BYTES;
 // The pacer's echo must not queue behind a send to every observer, so they get theirs in batches.
 const OBSERVER_BATCH_MS = 12;
 const POLL_MAX_MS = SECOND_MS;
@@ -183,7 +175,7 @@ export class Fanout {
     if (feed.state !== "live" || feed.offset >= end) return;
     if (feed.offset < offset) {
       this.#sync([viewer], feed.offset);
-    } else if (viewer.lagBytes > (viewer === this.#pacing.pacer ? PACER_LAG_MAX_BYTES : VIEWER_LAG_MAX_BYTES)) {
+    } else if (viewer.lagBytes > VIEWER_LAG_MAX_BYTES) {
       this.#fallBehind(viewer);
     } else {
       this.#roster.moving(viewer);
