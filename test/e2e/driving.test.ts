@@ -2,6 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { Baton, type Sandbox, type Terminal } from "../../src/client/index.ts";
+import { installed } from "../support/installed.ts";
 import { okJson, type Stack, SYSTEM_NODE, startStack, tempDir } from "../support/stack.ts";
 
 const SHELL = String.raw`\$ $`;
@@ -27,7 +28,7 @@ async function shell(): Promise<Terminal> {
 }
 
 describe("a conversation", () => {
-  it("with python3", async () => {
+  it.runIf(installed("python3"))("with python3", async () => {
     const terminal = await shell();
     await terminal.send({ text: "exec python3 -q", until: ">>> $" });
     const answer = await terminal.send({ text: "print('é' * 3, 6 * 7)", until: "42\n>>> $" });
@@ -51,7 +52,7 @@ describe("a conversation", () => {
     expect(await terminal.send({ text: "process.exit(3)", until: "never" })).toMatchObject({ exitCode: 3 });
   });
 
-  it("with vi", async () => {
+  it.runIf(installed("vim"))("with vi", async () => {
     const terminal = await shell();
     await terminal.send({ text: "vi -u NONE -N -n -i NONE note.txt", until: "~" });
     await terminal.send({ text: "ione\ntwo", submit: false, until: "two" });

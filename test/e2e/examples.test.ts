@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, expect, it } from "vitest";
 import { openShare } from "../../src/client/index.ts";
 import { exampleEnv, runExample } from "../support/example.ts";
+import { installed } from "../support/installed.ts";
 import { Program, type Stack, startStack, tempDir } from "../support/stack.ts";
 import { view } from "../support/viewer.ts";
 
@@ -12,7 +13,7 @@ beforeAll(async () => {
 });
 afterAll(() => stack[Symbol.asyncDispose]());
 
-it("runs the curl walk-through", async () => {
+it.runIf(installed("curl", "jq"))("runs the curl walk-through", async () => {
   await using script = new Program("/bin/sh", ["examples/curl.sh"], { env: exampleEnv(stack) });
   const { code, stdout, stderr } = await script.finished();
   expect([code, stderr]).toEqual([0, ""]);

@@ -4,6 +4,7 @@ import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { afterAll, beforeAll, expect, it } from "vitest";
 import { Baton, type Sandbox } from "../../src/client/index.ts";
+import { installed } from "../support/installed.ts";
 import { baton, CLI, cleanEnv, type Stack, SYSTEM_NODE, startStack } from "../support/stack.ts";
 
 let stack: Stack;
@@ -47,7 +48,7 @@ async function connect(
   };
 }
 
-it("lets a model hold a conversation with Python", async () => {
+it.runIf(installed("python3"))("lets a model hold a conversation with Python", async () => {
   await using model = await connect(["--unguarded"]);
   const sessionId = await model.start();
   expect(await model.call("send", { sessionId, text: "python3 -q", until: ">>> " })).toMatchObject({ failed: false });

@@ -4,6 +4,7 @@ import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { Baton, type Sandbox, type Session } from "../../src/client/index.ts";
 import { operationDigest } from "../../src/protocol/interactive.ts";
 import { FAKE_TUI, type FakeTui, fakeTui } from "../support/fake-tui.ts";
+import { installed } from "../support/installed.ts";
 import { PROMPT, type Stack, SYSTEM_NODE, startStack } from "../support/stack.ts";
 
 let stack: Stack;
@@ -173,7 +174,7 @@ describe("a shell", () => {
     await expect.poll(contentOf(file)).toBe(`${"x".repeat(5000)}\n`);
   });
 
-  it.each([
+  it.runIf(installed("python3")).each([
     [SYSTEM_NODE, (file: string) => `fs.appendFileSync("${file}", String(6 * 7))`],
     ["python3", (file: string) => `open("${file}", "a").write(str(6 * 7))`],
     ["sh", (file: string) => `printf $((6 * 7)) >> ${file}`],
@@ -216,7 +217,7 @@ describe("a shell", () => {
     await expect(session.prompt("true")).rejects.toMatchObject(refusal("draft"));
   });
 
-  it.each([
+  it.runIf(installed("less")).each([
     ["erased", undefined, "oops\x7f\x7f\x7f\x7f"],
     ["used up by a pager", "seq 100 | less", "q"],
     ["reports from the terminal", undefined, "\x1b[I\x1b[O"],
@@ -249,7 +250,7 @@ describe("a shell", () => {
   });
 });
 
-it.runIf(process.platform === "linux")("prompts reach a shell and a TUI that are confined", async () => {
+it.runIf(installed("bwrap"))("prompts reach a shell and a TUI that are confined", async () => {
   await using sidecar = await stack.gateway.startSidecar({ args: ["--confine"] });
   const confined = new Baton({ url: stack.gateway.url, apiKey: stack.gateway.apiKey }).sandbox(sidecar.sandboxId);
   const tui = fakeTui(sidecar.workspace);

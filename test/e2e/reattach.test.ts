@@ -2,6 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
 import { type AttachOptions, Baton, type Sandbox, type Terminal } from "../../src/client/index.ts";
+import { installed } from "../support/installed.ts";
 import { type Stack, startStack } from "../support/stack.ts";
 import { Viewer } from "../unit/screen/viewer.ts";
 
@@ -30,7 +31,7 @@ async function watch(terminal: Terminal, options: AttachOptions = {}) {
   return { viewer, connection, frames, text, [Symbol.dispose]: () => connection.close() };
 }
 
-describe("a late viewer of a real program", () => {
+describe.runIf(installed("vim", "less", "top"))("a late viewer of a real program", () => {
   it.each([
     {
       name: "vim",

@@ -1,10 +1,11 @@
 import { copyFileSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
+import { installed } from "../../support/installed.ts";
 import { SYSTEM_NODE, startStack } from "../../support/stack.ts";
 import { sandboxOf } from "./support.ts";
 
-it.runIf(process.platform === "linux").each([
+it.runIf(installed("bwrap")).each([
   ["hides the sidecar and its state from", ["--confine"], "hidden hidden\n"],
   ["is what does it: without it they are open to", [], "seen seen\n"],
 ])("confinement %s a shell run, an ACP agent and a TUI", async (_, args, expected) => {

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import type { Sandbox } from "../../../src/client/sandbox.ts";
 import type { Capabilities } from "../../../src/protocol/capabilities.ts";
+import { installed } from "../../support/installed.ts";
 import { type Gateway, okJson, type Sidecar, startGateway, tempDir } from "../../support/stack.ts";
 import { printedBy, sandboxOf, uniqueSleep, watch } from "./support.ts";
 
@@ -13,7 +14,7 @@ beforeAll(async () => {
 });
 afterAll(() => gateway[Symbol.asyncDispose]());
 
-describe.runIf(process.platform === "linux")("under bubblewrap", () => {
+describe.runIf(installed("bwrap"))("under bubblewrap", () => {
   let sidecar: Sidecar;
   let sandbox: Sandbox;
   beforeAll(async () => {

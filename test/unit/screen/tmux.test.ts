@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
+import { installed } from "../../support/installed.ts";
 import { tempDir } from "../../support/temp-dir.ts";
 import { Watched } from "./viewer.ts";
 
@@ -31,7 +32,7 @@ async function inTmux(...parts: Uint8Array[]): Promise<string[]> {
 const SHELL = `${"\x1b[1;32mok\x1b[m 漢字 e\u0301 \x1b[4:3;38;2;1;2;3mwavy\x1b[m\r\n".repeat(20)}${"long ".repeat(19)}end\r\n$ `;
 const FULL_SCREEN = `${SHELL}\x1b[?1049h\x1b[H\x1b[?1h\x1b=\x1b[?1003;1006h\x1b[7mtitle\x1b[m\x1b[2;6r\x1b[?6h\x1b[3;5H\x1b[?25l`;
 
-it.each([
+it.runIf(installed("tmux")).each([
   ["a shell's scrollback", SHELL, "ls"],
   ["a pending wrap", `${SHELL}${"x".repeat(38)}\x1b[31m`, "next"],
   [
