@@ -52,9 +52,9 @@ describe("the classifier", () => {
     expect(docs).toContain(`all ${tuning.length} inputs`);
   });
 
-  it("never lets a safe command vouch for another beside it", () => {
+  it("never lets a safe command vouch for another beside it", async () => {
     const unsafe = [...inputsOf("confirm"), ...inputsOf("block")];
-    fc.assert(
+    await fc.assert(
       fc.property(
         fc.constantFrom("ls", "git status", "echo 'a'"),
         fc.constantFrom("; ", " && ", " | ", "\n", " & "),
@@ -68,9 +68,9 @@ describe("the classifier", () => {
     );
   });
 
-  it("rates any text, and the longest input however it is built", () => {
+  it("rates any text, and the longest input however it is built", async () => {
     const piece = fc.constantFrom(..."'\"`\\$(){}<>|&;\n -=".split(""), "sh -c ", "eval ", "curl ", "rm ", "a");
-    fc.assert(
+    await fc.assert(
       fc.property(
         fc.array(piece, { maxLength: 60 }),
         (pieces) => Level.safeParse(classify(pieces.join("")).level).success,

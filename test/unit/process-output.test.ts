@@ -7,8 +7,8 @@ import { OutputLog } from "../../src/sidecar/http/processes/output-log.ts";
 import { UsedKeys } from "../../src/sidecar/http/processes/used-keys.ts";
 import { tempDir } from "../support/temp-dir.ts";
 
-it("keeps every byte in order, in entries that each decode alone", () => {
-  fc.assert(
+it("keeps every byte in order, in entries that each decode alone", async () => {
+  await fc.assert(
     fc.property(fc.string({ unit: "binary" }), fc.integer({ min: 1, max: 5 }), (text, size) => {
       const log = new OutputLog();
       const bytes = Buffer.from(text);

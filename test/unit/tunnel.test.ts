@@ -331,11 +331,11 @@ describe("a hostile sidecar", () => {
     expect(carried(link.down)).toBe(before);
   });
 
-  it("gets nothing but a BatonError for any bytes", () => {
+  it("gets nothing but a BatonError for any bytes", async () => {
     const link = new Link(never);
     void link.fetch("/");
     const { epoch, stream } = link.down[0] as Frame;
-    fc.assert(
+    await fc.assert(
       fc.property(fc.nat(5), fc.uint8Array({ maxLength: 40 }), fc.nat(60), (kind, tail, length) => {
         const message = Buffer.concat([encodeFrame({ kind: "credit", epoch, stream, credit: tail.length % 7 }), tail]);
         message[0] = kind === 3 ? 0 : kind;

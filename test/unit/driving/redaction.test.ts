@@ -49,9 +49,9 @@ describe("credential shapes", () => {
     expect(redactor.text(`a ${before}${secret}${after} b`)).toBe(`a ${before}[REDACTED]${after} b`);
   });
 
-  it("are found after any amount of other text", () => {
+  it("are found after any amount of other text", async () => {
     const filler = fc.string({ unit: fc.constantFrom("q", "q", "q", "q", ".", " ", "/"), maxLength: 90, size: "max" });
-    fc.assert(
+    await fc.assert(
       fc.property(filler, fc.constantFrom(...SHAPED), (text, [before, secret, after]) => {
         expect(redactor.text(`${text}:${before}${secret}${after} ${text}`)).toBe(
           `${text}:${before}[REDACTED]${after} ${text}`,

@@ -39,10 +39,10 @@ describe("configuration", () => {
 });
 
 describe("paths", () => {
-  it("gives back any identifiers that were encoded into it", () => {
+  it("gives back any identifiers that were encoded into it", async () => {
     const id = fc.string({ unit: "binary", minLength: 1 }).filter((text) => Identifier.safeParse(text).success);
     const awkward = fc.constantFrom("a/b", "%", "%2F", "%252e", "a b", "../x", "?#", "\\", "...");
-    fc.assert(
+    await fc.assert(
       fc.property(fc.array(fc.oneof(id, awkward), { minLength: 1 }), (ids) => {
         expect(splitPath(new URL(joinPath(ids), "https://gateway.test").pathname)).toEqual(ids);
       }),
@@ -119,8 +119,8 @@ describe("bodies", () => {
 });
 
 describe("credentials", () => {
-  it("takes a subprotocol only in its one spelling", () => {
-    fc.assert(
+  it("takes a subprotocol only in its one spelling", async () => {
+    await fc.assert(
       fc.property(fc.string({ minLength: 1 }), (token) => {
         expect(offeredToken(["baton.v1", bearerProtocol(token)])).toBe(token);
       }),
