@@ -31,7 +31,9 @@ function settleOperation(core: Core, intent: Exclude<Intent, StartIntent>, repor
   const happened = typeof ending !== "string" && ending.ok;
   if (entry) {
     if (happened) core.ledger.settle(entry.key, ending.value as object);
-    // Stopping twice does no harm, so a stop that stays unknown may be tried again. Nothing else may.
+    // Whether or not this stop did it, the process went with its sidecar. A retry must never be refused as if it had not run.
+    else if (kind === "stop" && ending === "abandoned") core.ledger.settle(entry.key, { effect: "not_live" });
+    // Stopping twice does no harm, so a stop that failed may be tried again. Nothing else that stays unknown may.
     else if (ending === "voided" || refusal || kind === "stop") core.ledger.remove(entry.key);
   }
   if (ending !== "voided" && caller) {

@@ -129,6 +129,21 @@ describe("a prompt that is cut off", () => {
   });
 });
 
+it("never refuses the retry of a stop that its sidecar died with, even once another process has started", async () => {
+  const rig = await Rig.started();
+  const { session, sidecar } = rig;
+  const request = session.stopRequest();
+  sidecar.mode = "hold";
+  const first = session.stop(request);
+  await sidecar.received("stop");
+  await sidecar.die();
+  await rig.boot();
+  expect(await first).toMatchObject({ status: "unknown", effect: "unknown" });
+  await session.start(session.startRequest({}, "exec-2"));
+  expect(await session.stop(request)).toMatchObject({ status: "replayed", effect: "not_live" });
+  expect(rig.sidecar.count("stop")).toBe(0);
+});
+
 describe("what is stored", () => {
   const everything = (rig: Rig): Promise<string> =>
     runInDurableObject(rig.stub, (_, { storage }) => {
