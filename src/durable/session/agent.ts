@@ -31,11 +31,10 @@ export class AgentWatch {
 
   /** Records now what is waiting to be recorded. */
   record(): void {
-    if (this.#recording.pending) this.#record();
+    this.#recording.hurry();
   }
 
   #record(): void {
-    this.#recording.cancel();
     this.#core.log("agent.state", undefined, {
       state: this.#core.state.process?.agent?.state,
       previous: this.#previous,

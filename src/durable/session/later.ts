@@ -18,6 +18,13 @@ export class Later {
     }, delayMs);
   }
 
+  /** Does now what is pending. */
+  hurry(): void {
+    if (!this.pending) return;
+    this.cancel();
+    this.#work();
+  }
+
   cancel(): void {
     if (this.#timer !== undefined) clearTimeout(this.#timer);
     this.#timer = undefined;

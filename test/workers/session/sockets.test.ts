@@ -165,6 +165,20 @@ describe.each(EVICTIONS)("terminal sockets, %s", (_, evicting) => {
   });
 });
 
+it("serves the frames that came right behind an init, although the socket then closes at once", async () => {
+  const rig = await Rig.started();
+  const socket = await rig.socket(BATON_PROTOCOL);
+  socket.send({ type: "init", cols: 80, rows: 24, take: { operationId: "take-1", holderId: "phone" } });
+  socket.type("bye");
+  socket.send({ type: "release" });
+  socket.socket.close(1000);
+  await expect.poll(() => rig.sidecar.last("fence")).toMatchObject({ generation: 2, open: false });
+  expect(rig.sidecar.typed).toBe("bye");
+  const visits = async (): Promise<string[]> =>
+    (await rig.sandbox.events()).flatMap(({ type }) => (type.startsWith("viewer.") ? type : []));
+  await expect.poll(visits).toEqual(["viewer.attach", "viewer.detach"]);
+});
+
 describe("the handshake", () => {
   it("selects the marker in either order, and never echoes the credential", async () => {
     const rig = await Rig.create();

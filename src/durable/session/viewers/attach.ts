@@ -6,6 +6,7 @@ import type { SessionUpgrade } from "../../../protocol/objects.ts";
 import type { InitFrame } from "../../../protocol/terminal-frames.ts";
 import { type Claim, staleError, staleness } from "../control.ts";
 import type { Core } from "../core.ts";
+import { Later } from "../later.ts";
 import { requireLinkTo } from "../linking.ts";
 import { openPlain, trackDetachment } from "../plain.ts";
 import { type Process, pendingStart } from "../state.ts";
@@ -79,12 +80,13 @@ export async function attach(core: Core, viewer: Viewer, frame: InitFrame): Prom
   resumeWriter(core, seated);
   core.fanout.join(seated, spawned ? 0 : init.resume?.offset);
   // A commit holds the thread, so the request for a catch-up leaves first and the sidecar paints meanwhile.
-  await new Promise((resolve) => setTimeout(resolve, 0));
-  if (core.state.policy.deleted) return;
-  core.reporter.changed(REPORT_AFTER_REPAINT_MS);
-  core.log("viewer.attach", caller, { incarnationId, role, generation: held?.control.generation });
-  core.saveSoon();
-  trackDetachment(core);
+  viewer.recording = new Later(() => {
+    core.reporter.changed(REPORT_AFTER_REPAINT_MS);
+    core.log("viewer.attach", caller, { incarnationId, role, generation: held?.control.generation });
+    core.saveSoon();
+    trackDetachment(core);
+  });
+  viewer.recording.request(0);
 }
 
 function withoutExtensions({

@@ -4,6 +4,7 @@ import { MIB, OUTPUT_FRAME_MAX_BYTES, SOCKET_OUTLIVES_TOKEN_MS } from "../../../
 import type { Role, ServerFrame, Writer } from "../../../protocol/terminal-frames.ts";
 import { BATON_PROTOCOL, type SocketProtocol } from "../../../protocol/terminal-socket.ts";
 import { characterBoundary } from "../../../protocol/utf8.ts";
+import type { Later } from "../later.ts";
 
 // Past this a socket that reads nothing is sent nothing, whatever it goes on asking for.
 const SEND_QUEUE_MAX_BYTES = 8 * MIB;
@@ -50,6 +51,8 @@ export class Viewer {
   /** Frames that came while an earlier one, such as `init`, was still being served. */
   backlog: { frames: (string | ArrayBuffer)[]; bytes: number } | undefined;
   initTimer: ReturnType<typeof setTimeout> | undefined;
+  /** The record of its attach, which must be made before it is closed. */
+  recording: Later | undefined;
   #reportsQueue = false;
   #blindUntilMs = 0;
 
@@ -125,6 +128,7 @@ export class Viewer {
 
   close(code: number, reason: string): void {
     this.stopInitTimer();
+    this.recording?.hurry();
     this.record.closed = true;
     this.store();
     this.socket.close(code, reason);
