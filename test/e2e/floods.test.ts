@@ -74,7 +74,7 @@ async function pour(socket: WebSocket, message: (index: number) => string | Uint
 
 it("refuses input past the queue of a process that reads none", async () => {
   const socket = await attach(TANGLE_PROTOCOL);
-  const refused = received(socket, "QUOTA_EXCEEDED");
+  const refused = received(socket, "NOT_ACCEPTING_INPUT");
   const frame = JSON.stringify({ type: "input", data: "x".repeat(INPUT_MAX_CHARS) });
   await contained(() => Promise.all([pour(socket, () => frame), refused]));
   socket.terminate();
