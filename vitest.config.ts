@@ -13,6 +13,7 @@ export default defineConfig({
   test: {
     // Each end-to-end file runs a gateway, a sidecar and their PTYs, so more at once only makes them all slow.
     maxWorkers: 2,
+    silent: "passed-only",
     // No test asserts speed. These only end a test that hangs, and leave room for a busy machine.
     testTimeout: 60_000,
     hookTimeout: 60_000,
