@@ -238,13 +238,17 @@ describe("a shell", () => {
     expect(await session.waitFor()).toEqual({ state: "idle" });
   });
 
-  it("keeps its first prompt until a question from its start-up files is answered", async () => {
+  it.each([
+    ["at once", ""],
+    ["after a long silence", "sleep 6\n"],
+  ])("keeps its first prompt until a question that its start-up files ask %s is answered", async (_, delay) => {
     const file = scratchFile();
     const startup = join(stack.sidecar.home, ".bash_profile");
     const original = readFileSync(startup, "utf8");
-    writeFileSync(startup, `${original}read -p 'Update now? [Y/n] ' answer\n`);
+    writeFileSync(startup, `${original}${delay}read -p 'Update now? [Y/n] ' answer\n`);
     await using session = await shell(`echo "$answer" > ${file}`);
-    await session.waitFor(["blocked"]).finally(() => writeFileSync(startup, original));
+    await session.waitFor().finally(() => writeFileSync(startup, original));
+    expect(await session.agent()).toMatchObject({ state: "blocked" });
     await typeAs(session, "n\r", "n\r\n");
     await expect.poll(contentOf(file)).toBe("n\n");
   });

@@ -56,6 +56,7 @@ export class Pty {
   readonly #binding: Binding;
   readonly #master: number;
   readonly #reader: ReadStream;
+  #paused = true;
 
   constructor({ binding, helperPath }: PtyLibrary, { argv, env, cwd }: Command, { cols, rows }: Size) {
     const [file, ...args] = argv as [string, ...string[]];
@@ -82,7 +83,7 @@ export class Pty {
     const slave = this.#holdSlave();
     inheritable.add(forked.fd);
     this.exited = ended.then((cause) => {
-      this.#drain();
+      this.#drain(() => true);
       this.#reader.destroy();
       inheritable.delete(forked.fd);
       closeSync(slave);
@@ -101,8 +102,14 @@ export class Pty {
     }
   }
 
-  #drain(): void {
-    for (let drained = 0; drained < DRAIN_MAX_BYTES && !this.#reader.destroyed; ) {
+  /** Passes on at once what the process has printed so far. False if a pause may hold some of it back. */
+  catchUp(): boolean {
+    this.#drain(() => !this.#paused);
+    return !this.#paused;
+  }
+
+  #drain(wanted: () => boolean): void {
+    for (let drained = 0; drained < DRAIN_MAX_BYTES && !this.#reader.destroyed && wanted(); ) {
       const length = unlessBlocked(() => readSync(this.#master, readBuffer));
       if (length === 0) return;
       this.onOutput(readBuffer.subarray(0, length));
@@ -120,10 +127,12 @@ export class Pty {
   }
 
   pause(): void {
+    this.#paused = true;
     this.#reader.pause();
   }
 
   resume(): void {
+    this.#paused = false;
     this.#reader.resume();
   }
 

@@ -44,6 +44,8 @@ export interface DrivenTerminal {
   ttyPath: string;
   /** The name of the foreground process. */
   foregroundName(): string;
+  /** Brings the screen up to all that the process has printed. False if some of that may be held back. */
+  catchUp(): boolean;
   screen: ScreenReader;
   /** Queues a turn that no fence refuses, for a first prompt that is typed. `drive` may call it at once. */
   turn(work: (turn: Turn) => Promise<void>): Promise<void>;

@@ -77,6 +77,7 @@ export class Terminal implements TerminalView {
         pid: pty.pid,
         ttyPath: pty.ttyPath,
         foregroundName: () => pty.foregroundName(),
+        catchUp: () => pty.catchUp(),
         screen: this.screen,
         turn: (work) => this.turn({}, work),
       },

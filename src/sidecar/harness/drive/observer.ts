@@ -25,6 +25,8 @@ export interface Sight {
   job: Job;
   /** Since the Enter that started this job. */
   jobAgeMs: number;
+  /** No line has been submitted yet. */
+  isFresh: boolean;
   quietMs: number;
   /** Who reads: a shell at its prompt, a program that reads lines, a TUI, or nobody as far as can be told. */
   reader: "shell" | "lines" | "tui" | "none";
@@ -38,6 +40,12 @@ export interface Sight {
   hasDraft: boolean;
 }
 
+function readerOf(view: ScreenView, job: Job, reading: boolean): Sight["reader"] {
+  if (view.modes.bracketedPaste) return job.isShell ? "shell" : "tui";
+  if (endsInPrompt(view)) return job.isShell ? "shell" : "lines";
+  return reading ? "lines" : "none";
+}
+
 /** Watches a terminal's input and output, cheaply, and works out on request what its program is waiting for. */
 export class Observer {
   readonly draft = new Draft();
@@ -46,6 +54,7 @@ export class Observer {
   readonly #decoder = new TextDecoder();
   #outputAtMs = performance.now();
   #enterAtMs = performance.now();
+  #isFresh = true;
   /** What the shell will print once it has read the last Enter; empty if anything will do. Until then its screen is stale. */
   #enterEcho: string | undefined;
   #job = { id: "", sinceMs: 0 };
@@ -93,6 +102,7 @@ export class Observer {
   entered(pasteWasOn: boolean): void {
     const { isShell } = this.#currentJob();
     this.#enterAtMs = performance.now();
+    this.#isFresh = false;
     this.#enterEcho = isShell ? (pasteWasOn ? PASTE_OFF : "") : undefined;
   }
 
@@ -110,11 +120,15 @@ export class Observer {
   }
 
   look(): Sight {
-    const now = performance.now();
-    const view = this.#terminal.screen.view();
     const job = this.#currentJob();
-    const stale = this.#enterEcho !== undefined && now - this.#enterAtMs < ENTER_ECHO_MAX_MS;
-    const reader = stale ? "none" : this.#reader(view, job);
+    // A program asks and then reads. So the kernel is asked first, and the screen then shows whatever was asked.
+    const reading = isReading(job, this.#terminal.ttyPath);
+    const caughtUp = this.#terminal.catchUp();
+    const view = this.#terminal.screen.view();
+    const now = performance.now();
+    const awaitsEcho = this.#enterEcho !== undefined && now - this.#enterAtMs < ENTER_ECHO_MAX_MS;
+    const stale = awaitsEcho || (reading && !caughtUp);
+    const reader = stale ? "none" : readerOf(view, job, reading);
     const lines = foot(view);
     const shows = (pattern: RegExp | undefined): boolean => pattern?.test([view.title, ...lines].join("\n")) ?? false;
     const asks = shows(this.#rules?.blocked);
@@ -130,6 +144,7 @@ export class Observer {
       view,
       job,
       jobAgeMs: now - (job.isShell ? this.#enterAtMs : this.#job.sinceMs),
+      isFresh: this.#isFresh,
       quietMs: now - this.#outputAtMs,
       reader,
       box: box?.text,
@@ -155,12 +170,6 @@ export class Observer {
     if (job.id !== this.#job.id) this.#job = { id: job.id, sinceMs: this.#enterAtMs };
     // An agent may be a shell script, but it is never at a shell's prompt.
     return this.#rules ? { ...job, isShell: false } : job;
-  }
-
-  #reader(view: ScreenView, job: Job): Sight["reader"] {
-    if (view.modes.bracketedPaste) return job.isShell ? "shell" : "tui";
-    if (endsInPrompt(view)) return job.isShell ? "shell" : "lines";
-    return isReading(job, this.#terminal.ttyPath) ? "lines" : "none";
   }
 
   #boxHoldsText({ text, cursorAtStart }: InputBox, now: number): boolean {

@@ -32,7 +32,9 @@ function takesInput(sight: Sight, { isAgent, knowsBox, wasReady }: Program, wait
     if (sight.boxWasSeen || !looksReady) return false;
   }
   if (reader === "shell" || reader === "lines") return true;
-  if (reader === "none") return !isAgent && jobAgeMs >= STARTUP_MS;
+  // A shell that has yet to draw a prompt is in its start-up files, which may still ask a question.
+  const inStartUp = sight.isFresh && view.cursor.x === 0;
+  if (reader === "none") return !isAgent && !inStartUp && jobAgeMs >= STARTUP_MS;
   // A TUI may turn paste mode on and only then draw its first dialog.
   return wasReady || quietMs >= SETTLE_MS || waitedMs >= SETTLE_MAX_MS;
 }
