@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { Count, Identifier, Size } from "./fields.ts";
-import { Control, Verdict } from "./interactive.ts";
+import { Control, IncarnationQuery, Verdict } from "./interactive.ts";
 import { KIB, MIB, SECOND_MS } from "./limits.ts";
 
 // Driving a terminal without a socket: send, output, screen and recording.
@@ -137,9 +137,6 @@ export const SendAnswer = Verdict.extend({
 export type SendAnswer = z.infer<typeof SendAnswer>;
 
 const digits = z.string().regex(/^\d+$/, { error: "must be a whole number" }).transform(Number);
-
-/** With an `incarnationId`, a later process of the same session is not read by mistake. */
-export const IncarnationQuery = z.object({ incarnationId: z.uuid().optional() });
 
 export const OutputQuery = IncarnationQuery.extend({
   cursor: digits.pipe(Count).optional(),

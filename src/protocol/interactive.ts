@@ -106,6 +106,7 @@ export const AgentState = z.object({
 });
 export type AgentState = z.infer<typeof AgentState>;
 
+/** With an `incarnationId`, a later process of the same session is not read by mistake. */
 export const IncarnationQuery = z.object({ incarnationId: Identifier.optional() });
 
 export const AgentQuery = IncarnationQuery.extend({

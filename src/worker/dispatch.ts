@@ -1,8 +1,8 @@
 import { callSandbox, type Env, settingsOf } from "../durable/env.ts";
+import { readJson } from "../protocol/body.ts";
 import { BatonError, errorResponse } from "../protocol/errors.ts";
 import { log } from "../protocol/log.ts";
 import { parse } from "../protocol/parse.ts";
-import { readJson } from "./body.ts";
 import { type Identity, identify } from "./credentials.ts";
 import { type Right, requireFitForSubprotocol, requireRight, requireSession, ruleOf } from "./rights.ts";
 import type { Route, RouteContext } from "./route.ts";

@@ -10,11 +10,11 @@ export class Alarm {
     this.#atMs = atMs ?? Number.POSITIVE_INFINITY;
   }
 
-  ringBy(atMs: number | undefined): void {
+  ringBy(atMs: number | undefined, options?: DurableObjectSetAlarmOptions): void {
     if (atMs === undefined || atMs >= this.#atMs) return;
     this.#atMs = atMs;
-    // The output gate holds every answer until this is stored.
-    void this.#storage.setAlarm(atMs);
+    // By default the output gate holds every answer until this is stored.
+    void this.#storage.setAlarm(atMs, options);
   }
 
   rang(): void {

@@ -8,6 +8,7 @@ import type { Settings } from "../../protocol/settings.ts";
 import { Signal } from "../../protocol/waiting.ts";
 import type { SandboxForSession } from "../contracts.ts";
 import { callSandbox, type Env, settingsOf } from "../env.ts";
+import { Alarm } from "../fleet/alarm.ts";
 import { Revocations } from "../revocations.ts";
 import { AgentWatch } from "./agent.ts";
 import type { Flight } from "./attempts.ts";
@@ -42,6 +43,7 @@ export class Core {
   readonly fanout: Fanout;
   readonly typing: Typing;
   readonly runs: Runs;
+  readonly alarm: Alarm;
   readonly agent: AgentWatch = new AgentWatch(this);
   readonly waiters = new Signal();
   /** The attempts that a handler is waiting on. */
@@ -49,7 +51,6 @@ export class Core {
   /** How many handlers are bringing about a launch. */
   launches = 0;
   linkRequestedAtMs = 0;
-  #alarmAtMs = Number.POSITIVE_INFINITY;
   #unsaved = false;
 
   constructor(ctx: DurableObjectState, env: Env, state: SessionState) {
@@ -57,6 +58,8 @@ export class Core {
     this.settings = settingsOf(env);
     this.storage = ctx.storage;
     this.state = state;
+    // An earlier instance's alarm may be replaced: `arm` works out every deadline from the state.
+    this.alarm = new Alarm(ctx.storage, null);
     this.ledger = new Ledger(ctx.storage, state);
     this.starts = new Starts(ctx.storage);
     this.revocations = new Revocations(ctx.storage);
@@ -120,13 +123,7 @@ export class Core {
       this.roster.firstExpiryMs(),
       this.reporter.owed || this.typing.open ? Date.now() + REPORT_RETRY_MS : never,
     );
-    if (dueAtMs >= this.#alarmAtMs) return;
-    this.#alarmAtMs = dueAtMs;
-    void this.storage.setAlarm(dueAtMs, options);
-  }
-
-  alarmFired(): void {
-    this.#alarmAtMs = Number.POSITIVE_INFINITY;
+    this.alarm.ringBy(dueAtMs, options);
   }
 
   #write(): void {

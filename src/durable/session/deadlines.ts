@@ -12,7 +12,7 @@ import { dismiss } from "./viewers/leaving.ts";
 export async function meetDeadlines(core: Core): Promise<void> {
   const { state } = core;
   const nowMs = Date.now();
-  core.alarmFired();
+  core.alarm.rang();
   expireClaim(core);
   for (const viewer of core.roster.all()) {
     if (viewer.expiresAtMs > nowMs) continue;

@@ -1,13 +1,9 @@
 import { Hono } from "hono";
-import {
-  IncarnationQuery,
-  OutputQuery,
-  PAGE_DEFAULT_BYTES,
-  RECORDING_MEDIA_TYPE,
-  WaitRequest,
-} from "../../protocol/driving.ts";
+import { readJson } from "../../protocol/body.ts";
+import { OutputQuery, PAGE_DEFAULT_BYTES, RECORDING_MEDIA_TYPE, WaitRequest } from "../../protocol/driving.ts";
 import { BatonError } from "../../protocol/errors.ts";
-import { readBody, readQuery, wrapped } from "../http/requests.ts";
+import { IncarnationQuery } from "../../protocol/interactive.ts";
+import { readQuery, wrapped } from "../http/requests.ts";
 import type { Recordings } from "../recording/recordings.ts";
 import type { Redactor } from "../redact/redactor.ts";
 import { readScreen } from "./screen-text.ts";
@@ -36,7 +32,7 @@ export function drivingRoutes(context: DrivingContext): Hono {
     return wrapped(await waitForPage(redactor, terminal, { cursor, waitMs, maxBytes, format }, req.raw.signal));
   });
   app.post("/:id/wait", async ({ req }) => {
-    const request = await readBody(req.raw, WaitRequest);
+    const request = await readJson(req.raw, WaitRequest);
     return wrapped(
       await waitAfterSend(redactor, find(req.param("id"), request.incarnationId), request, req.raw.signal),
     );

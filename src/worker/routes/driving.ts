@@ -1,6 +1,6 @@
 import * as z from "zod";
+import { readJson } from "../../protocol/body.ts";
 import {
-  IncarnationQuery,
   OutputPage,
   OutputQuery,
   RECORDING_MEDIA_TYPE,
@@ -12,8 +12,8 @@ import {
   type WaitRequest,
   WaitResult,
 } from "../../protocol/driving.ts";
+import { IncarnationQuery } from "../../protocol/interactive.ts";
 import { MIB } from "../../protocol/limits.ts";
-import { readJson } from "../body.ts";
 import { type Forwarded, forward } from "../forwarding.ts";
 import { type Route, route } from "../route.ts";
 import { askSession } from "../session-call.ts";

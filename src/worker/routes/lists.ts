@@ -1,11 +1,11 @@
 import * as z from "zod";
 import { callSandbox, sandboxStub } from "../../durable/env.ts";
+import { readJson } from "../../protocol/body.ts";
 import { BatonError } from "../../protocol/errors.ts";
 import { isoTime } from "../../protocol/fields.ts";
 import { SECOND_MS } from "../../protocol/limits.ts";
 import { TerminalInfo } from "../../protocol/terminals.ts";
 import { forwardRequest } from "../../proxy/forward.ts";
-import { readJson } from "../body.ts";
 import { type Route, type RouteContext, route } from "../route.ts";
 import { askSession } from "../session-call.ts";
 

@@ -1,5 +1,6 @@
 import { Hono } from "hono";
 import type * as z from "zod";
+import { limitedBody, readJson } from "../../../protocol/body.ts";
 import { BatonError, type ErrorCode } from "../../../protocol/errors.ts";
 import {
   DeleteRequest,
@@ -16,7 +17,7 @@ import {
 } from "../../../protocol/files.ts";
 import type { SidecarContext } from "../../contracts.ts";
 import { errnoOf } from "../../paths.ts";
-import { limitedBody, readBody, readQuery, wrapped } from "../requests.ts";
+import { readQuery, wrapped } from "../requests.ts";
 import { download, readContent } from "./read.ts";
 import { listTree, move, remove } from "./tree.ts";
 import { Workspace } from "./workspace.ts";
@@ -57,13 +58,13 @@ export function fileRoutes(context: Pick<SidecarContext, "workspace" | "hiddenDi
     });
 
   on("POST", "/write", async (request, workspace) => {
-    const file = await readBody(request, WriteRequest, WRITE_BODY_MAX_BYTES);
+    const file = await readJson(request, WriteRequest, WRITE_BODY_MAX_BYTES);
     const [written] = await writer.write([await toWrite(workspace, file)]);
     return wrapped(written);
   });
 
   on("POST", "/write-batch", async (request, workspace) => {
-    const { files } = await readBody(request, WriteBatchRequest, WRITE_BODY_MAX_BYTES);
+    const { files } = await readJson(request, WriteBatchRequest, WRITE_BODY_MAX_BYTES);
     const writes = await Promise.all(files.map((file) => toWrite(workspace, file)));
     const clash = writes.findIndex(({ real }, index) =>
       writes.some((other, at) => at !== index && `${other.real}/`.startsWith(`${real}/`)),
@@ -79,19 +80,19 @@ export function fileRoutes(context: Pick<SidecarContext, "workspace" | "hiddenDi
   });
 
   on("POST", "/read", async (request, workspace) => {
-    const { path, encoding } = await readBody(request, ReadRequest);
+    const { path, encoding } = await readJson(request, ReadRequest);
     return wrapped(await readContent(await workspace.target(path), encoding));
   });
 
   on("POST", "/delete", async (request, workspace) => {
-    const { path, recursive = false } = await readBody(request, DeleteRequest);
+    const { path, recursive = false } = await readJson(request, DeleteRequest);
     const real = await workspace.entry(path);
     await remove(real, recursive);
     return wrapped({ path: real });
   });
 
   on("POST", "/rename", async (request, workspace) => {
-    const { from, to, overwrite = false } = await readBody(request, RenameRequest);
+    const { from, to, overwrite = false } = await readJson(request, RenameRequest);
     const real = await workspace.entry(to);
     await move(await workspace.entry(from), real, overwrite);
     return wrapped({ path: real });

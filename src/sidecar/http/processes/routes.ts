@@ -1,4 +1,5 @@
 import { Hono } from "hono";
+import { readJson } from "../../../protocol/body.ts";
 import { parse } from "../../../protocol/parse.ts";
 import {
   type CommandAnswer,
@@ -10,7 +11,7 @@ import {
 } from "../../../protocol/processes.ts";
 import type { SidecarContext } from "../../contracts.ts";
 import { shellText } from "../../shell-text.ts";
-import { readBody, wrapped } from "../requests.ts";
+import { wrapped } from "../requests.ts";
 import type { Job } from "./job.ts";
 import { Jobs } from "./jobs.ts";
 import { logFeed } from "./log-feed.ts";
@@ -21,7 +22,7 @@ export function processRoutes({ launcher, stateDir }: Pick<SidecarContext, "laun
   const app = new Hono();
 
   app.post("/process/spawn", async ({ req }) => {
-    const request = await readBody(req.raw, SpawnRequest);
+    const request = await readJson(req.raw, SpawnRequest);
     const job = await jobs.spawn(request);
     if (request.blocking) return wrapped(await resultFor(job, req.raw.signal));
     const { pid, command } = job.info();
@@ -33,7 +34,7 @@ export function processRoutes({ launcher, stateDir }: Pick<SidecarContext, "laun
 
   app.delete("/process/:pid", async ({ req }) => {
     const job = jobs.get(req.param("pid"));
-    const { signal, tree } = await readBody(req.raw, SignalRequest);
+    const { signal, tree } = await readJson(req.raw, SignalRequest);
     if (job.running || tree) await job.child.signal(signal, tree);
     return wrapped(job.info());
   });
@@ -45,7 +46,7 @@ export function processRoutes({ launcher, stateDir }: Pick<SidecarContext, "laun
   });
 
   app.post("/terminals/commands", async ({ req }) => {
-    const { command, cwd, env, timeout } = await readBody(req.raw, CommandRequest);
+    const { command, cwd, env, timeout } = await readJson(req.raw, CommandRequest);
     const job = await jobs.run({
       executable: "/bin/sh",
       args: ["-c", "--", shellText(command)],
