@@ -2,6 +2,7 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import type { Baton, Sandbox } from "../client/index.ts";
 import { UsageError } from "./exit.ts";
 import { defaultStateDir, type LocalGateway, readLocalGateway } from "./local-gateway.ts";
+import { quickFetch } from "./quick-fetch.ts";
 
 export type GatewayFlags = { gateway?: string; key?: string; token?: string; state: string; json?: boolean };
 export type SandboxFlags = GatewayFlags & { sandbox?: string };
@@ -55,7 +56,7 @@ export async function connect(flags: GatewayFlags): Promise<Baton> {
   const token = flags.token || undefined;
   const apiKey = flags.key || local?.apiKey;
   if (!token && !apiKey) throw new UsageError("This gateway needs a credential. Set BATON_API_KEY or BATON_TOKEN.");
-  return new Baton({ url, token, apiKey, retryForMs: RETRY_FOR_MS });
+  return new Baton({ url, token, apiKey, retryForMs: RETRY_FOR_MS, fetch: quickFetch });
 }
 
 export async function connectSandbox(flags: SandboxFlags): Promise<Sandbox> {
