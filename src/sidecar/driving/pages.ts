@@ -12,9 +12,17 @@ import { plainText } from "./plain-text.ts";
 
 const CHARACTER_MAX_BYTES = 4;
 const RESYNC_BYTES = 4096;
+/** How far back a page looks to see whether it starts by redrawing a line. */
+const BEHIND_BYTES = 256;
 
 export type Readable = Stream & Pick<TerminalView, "incarnationId">;
-export type PageRequest = { cursor: number; maxBytes: number; format: Format };
+export type PageRequest = {
+  cursor: number;
+  maxBytes: number;
+  format: Format;
+  /** The reader already knows how the output ends, so nothing there is held back. */
+  settled?: boolean;
+};
 type ProcessState = Pick<OutputPage, "incarnationId" | "isRunning" | "exitCode" | "exitSignal">;
 
 export const processState = ({ incarnationId, exit }: Readable): ProcessState => ({
@@ -27,26 +35,30 @@ export const processState = ({ incarnationId, exit }: Readable): ProcessState =>
 /** Redacted output from a cursor. Its cost depends on its own size, never on how much came before. */
 export function readPage(redactor: Redactor, terminal: Readable, request: PageRequest): OutputPage {
   const { screen } = terminal;
-  const { cursor, maxBytes, format } = request;
+  const { cursor, maxBytes, format, settled } = request;
   if (cursor > screen.end) {
     throw new BatonError("VALIDATION_ERROR", `cursor: is past the end of this process's output, ${screen.end}.`);
   }
   const evicted = cursor < oldestReadable(screen);
   const from = evicted ? afterGap(screen) : characterStart(screen, cursor);
+  const behindBytes = Math.min(BEHIND_BYTES, evicted ? 0 : from - screen.start);
+  const behind = bufferOf(screen.read(from - behindBytes, behindBytes));
   // Markers and replacement characters can make a page longer than what it was read from.
   for (let limit = maxBytes; ; limit >>= 1) {
     const cut = pageEnd(screen, from, limit, format);
-    const { bytes, to } = readRedacted(redactor, terminal, from, cut);
-    // Rubbing out can bring the parts of a secret together.
-    const output = format === "raw" ? bytes.toString() : redactAgain(redactor, bytes);
+    const { bytes, to } = readRedacted(redactor, terminal, from, cut, settled);
+    const output = format === "raw" ? bytes.toString() : plainPage(redactor, bytes, behind);
     if (Buffer.byteLength(output) > maxBytes && limit >= 2 * CHARACTER_MAX_BYTES) continue;
     const gap = evicted ? { from: cursor, to: from } : undefined;
     return { output, cursor: to, more: to >= cut && to < screen.end, gap, ...processState(terminal) };
   }
 }
 
-const redactAgain = (redactor: Redactor, bytes: Buffer): string =>
-  bytes.includes("\b") ? redactor.text(plainText(bytes)) : plainText(bytes);
+function plainPage(redactor: Redactor, bytes: Buffer, behind: Buffer): string {
+  const text = plainText(bytes, behind);
+  // Rubbing out can bring the parts of a secret together.
+  return bytes.includes("\b") ? redactor.text(text) : text;
+}
 
 /** The start of a line if one is near, since the oldest byte may be inside a sequence. */
 function afterGap(screen: Screen): number {

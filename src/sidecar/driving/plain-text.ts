@@ -8,17 +8,30 @@ const LEAVES_ROW = new Set(Buffer.from("ABEFHdf"));
 const CURSOR_FORWARD = 0x43;
 const GAP_MAX_SPACES = 80;
 
-/** Output as a log would have it: no sequences, line feeds for line ends, and each redrawing of a line as a new one. */
-export function plainText(bytes: Buffer): string {
+/** `begun` says that the line has text, here or before these bytes. */
+type Log = { text: string; begun: boolean; returned: boolean };
+
+/**
+ * Output as a log would have it: no sequences, line feeds for line ends, and each redrawing of a line as a new one.
+ * `behind` is the output just before, which says whether the bytes start with a redrawing.
+ */
+export function plainText(bytes: Buffer, behind: Buffer = Buffer.alloc(0)): string {
+  const lastLine = behind.subarray(behind.lastIndexOf(LF) + 1);
+  return follow(bytes, follow(lastLine, { begun: false, returned: false })).text;
+}
+
+function follow(bytes: Buffer, { begun, returned }: Omit<Log, "text">): Log {
   let text = "";
   let line = "";
-  let returned = false;
+  const endLine = (): void => {
+    text += `${line}\n`;
+    line = "";
+    begun = false;
+  };
   const print = (characters: string): void => {
-    if (returned && line) {
-      text += `${line}\n`;
-      line = "";
-    }
+    if (returned && begun) endLine();
     returned = false;
+    begun = true;
     line += characters;
   };
   let rubbedOut = 0;
@@ -34,8 +47,7 @@ export function plainText(bytes: Buffer): string {
       while (at < bytes.length && isText(bytes[at] as number)) at++;
       print(bytes.toString("utf8", from, at));
     } else if (byte === LF) {
-      text += `${line}\n`;
-      line = "";
+      endLine();
     } else if (byte === CR) {
       returned = true;
     } else if (byte === ESC) {
@@ -47,7 +59,7 @@ export function plainText(bytes: Buffer): string {
       }
     }
   }
-  return text + line;
+  return { text: text + line, begun, returned };
 }
 
 const isText = (byte: number): boolean => (byte >= 0x20 && byte !== DEL) || byte === TAB;

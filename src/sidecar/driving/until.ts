@@ -27,9 +27,13 @@ function tryPattern(pattern: RegExp, text: string): boolean | "slow" {
 
 /** Looks for a caller's pattern in the plain, redacted output after an offset, a piece at a time. */
 export class Until {
+  /** Set if the match needed the output up to here, though its end was held back as the possible start of a secret. */
+  settledTo: number | undefined;
   readonly #redactor: Redactor;
   readonly #terminal: Readable;
   readonly #pattern: RegExp;
+  /** The pattern's literal characters. */
+  readonly #spelled: string;
   #cursor: number;
   #recent = "";
   #slowTries = 0;
@@ -38,6 +42,7 @@ export class Until {
     this.#redactor = redactor;
     this.#terminal = terminal;
     this.#pattern = untilPattern(source);
+    this.#spelled = source.replace(/\\(\W)|\\\w|\[[^\]]*\]/g, (_, escaped?: string) => escaped ?? "\0");
     this.#cursor = from;
   }
 
@@ -53,6 +58,19 @@ export class Until {
     // Kept from the start of a line where there is one, so that `^` does not match in the middle of it.
     const recent = text.slice(-2 * MATCH_MAX_CHARS);
     this.#recent = recent === text ? text : recent.slice(recent.slice(0, MATCH_MAX_CHARS).indexOf("\n") + 1);
-    return page.more ? "more" : "read_all";
+    if (page.more) return "more";
+    return this.#spellsOutHeld() ? "matched" : "read_all";
+  }
+
+  /** A prompt can end in a secret's first letter. To a caller whose pattern spells that out, it gives nothing away. */
+  #spellsOutHeld(): boolean {
+    const { end } = this.#terminal.screen;
+    if (this.#cursor === end) return false;
+    const request = { cursor: this.#cursor, maxBytes: PIECE_BYTES, format: "plain", settled: true } as const;
+    const held = readPage(this.#redactor, this.#terminal, request).output;
+    if (!this.#spelled.includes(this.#recent.slice(-1).trim() + held)) return false;
+    if (tryPattern(this.#pattern, this.#recent + held) !== true) return false;
+    this.settledTo = end;
+    return true;
   }
 }

@@ -79,8 +79,10 @@ export async function waitAfterSend(
   signal: AbortSignal,
 ): Promise<WaitResult> {
   const { from, format = "plain", maxBytes = PAGE_DEFAULT_BYTES } = request;
-  const reason = await waitForReason(redactor, terminal, request, signal);
-  const read = (): OutputPage => readPage(redactor, terminal, { cursor: from, maxBytes, format });
+  const until = request.until === undefined ? undefined : new Until(redactor, terminal, request.until, from);
+  const reason = await waitForReason(terminal, until, request, signal);
+  const read = (): OutputPage =>
+    readPage(redactor, terminal, { cursor: from, maxBytes, format, settled: until?.settledTo === terminal.screen.end });
   const settlingMs = flowingMs(terminal);
   const page = read();
   const isHeld = !page.more && page.cursor < terminal.screen.end;
@@ -91,13 +93,12 @@ export async function waitAfterSend(
 }
 
 async function waitForReason(
-  redactor: Redactor,
   terminal: Awaitable,
+  until: Until | undefined,
   request: WaitRequest,
   signal: AbortSignal,
 ): Promise<WaitResult["reason"]> {
   const deadline = performance.now() + (request.deadlineMs ?? SEND_DEADLINE_DEFAULT_MS);
-  const until = request.until === undefined ? undefined : new Until(redactor, terminal, request.until, request.from);
   // Whoever waits for a pattern expects pauses before it.
   const quietMs = request.quietMs ?? (until ? Number.POSITIVE_INFINITY : QUIET_DEFAULT_MS);
   // Others may type meanwhile, and what does not echo should not prolong this wait.

@@ -1,30 +1,12 @@
 import { KIB } from "../../protocol/limits.ts";
-import { DEL, ESC, LF } from "../screen/ascii.ts";
-import { introducerEnd } from "../screen/sequences.ts";
-import { copyText, wordsOf } from "../screen/words.ts";
-import { forEachShape, shapeOpening } from "./shapes.ts";
+import { LF } from "../screen/ascii.ts";
+import { KnownValues } from "./known-values.ts";
+import { type Finding, isPrintedTwice, searchable } from "./searchable.ts";
+import { findShapes } from "./shapes.ts";
 
-export const REDACTED = "[REDACTED]";
 /** How far around a piece of output a secret that reaches into it is looked for. */
 export const CONTEXT_BYTES = 8 * KIB;
-/** A shorter value, such as `true`, would be found everywhere. */
-export const SECRET_MIN_CHARS = 6;
-/** Inside a word, a shorter likeness to the start of a secret is most often the last letter of something else. */
-const TELLING_BYTES = 4;
-const NEEDLE_MAX_BYTES = KIB;
-const MARKER = Buffer.from(REDACTED);
-
-/** Part of the searchable text. */
-type Finding = {
-  from: number;
-  to: number;
-  /** It is at the very end, and may yet turn out to be a secret or not. */
-  unfinished: boolean;
-  /** It is so slight a likeness that it counts only while output is flowing. */
-  faint?: boolean;
-  /** Whether its first characters already made a secret, for which an earlier piece has the marker. */
-  wholeAt?: (chars: number) => boolean;
-};
+const MARKER = Buffer.from("[REDACTED]");
 
 /** What becomes of a secret that the end of the bytes may have cut short. */
 export type Ending = "hold" | "mask" | "final";
@@ -38,12 +20,18 @@ export type Redacted = {
 /** Finds known values and credential shapes in terminal output, even with colours or a wrapped line inside them. */
 export class Redactor {
   readonly #sources: () => readonly string[];
-  #values: readonly string[] | undefined;
-  #needles: string[] = [];
+  readonly #byShape: boolean;
+  #known: { values: readonly string[]; search: KnownValues } | undefined;
 
   /** `values` gives the same array until they change. */
-  constructor(values: () => readonly string[]) {
+  constructor(values: () => readonly string[], { byShape = true } = {}) {
     this.#sources = values;
+    this.#byShape = byShape;
+  }
+
+  /** For text that a wrong guess would spoil. */
+  withoutShapes(): Redactor {
+    return new Redactor(this.#sources, { byShape: false });
   }
 
   text(text: string): string {
@@ -56,9 +44,7 @@ export class Redactor {
    * `flowing` says that the last byte has only just come, so that the next may be right behind it.
    */
   piece(bytes: Buffer, from: number, to: number, ending: Ending, flowing = false): Redacted {
-    const findings = this.#find(searchable(bytes)).filter(
-      ({ unfinished, faint }) => !unfinished || (ending !== "final" && (flowing || !faint)),
-    );
+    const findings = this.#find(bytes, ending !== "final").filter(({ harmless }) => flowing || !harmless);
     if (findings.length === 0) return { bytes: bytes.subarray(from, to), to };
     const origins = new Uint32Array(bytes.length);
     searchable(bytes, origins);
@@ -68,15 +54,16 @@ export class Redactor {
     for (const finding of merge(findings)) {
       const start = origins[finding.from] as number;
       if (start >= end) break;
-      if ((origins[finding.to - 1] as number) < from) continue;
+      const places = [...origins.subarray(finding.from, finding.to)];
+      const printed = places.flatMap((at) => (isPrintedTwice(bytes, at) ? [at, at + 2] : at));
+      if ((printed.at(-1) as number) < from) continue;
       if (finding.unfinished && ending === "hold") {
         end = Math.max(start, copied);
         break;
       }
-      const places = origins.subarray(finding.from, finding.to);
-      let marked = finding.wholeAt?.(places.findIndex((at) => at >= from));
-      for (const at of places) {
-        if (at < from || bytes[at] === LF) continue;
+      let marked = finding.wholeAt?.(places.findLastIndex((at) => at < from) + 1);
+      for (const at of printed) {
+        if (at < copied || bytes[at] === LF) continue;
         if (at > copied) parts.push(bytes.subarray(copied, at));
         if (!marked) parts.push(MARKER);
         marked = true;
@@ -88,48 +75,14 @@ export class Redactor {
     return { bytes: Buffer.concat(parts), to: end };
   }
 
-  #find(text: string): Finding[] {
-    const findings: Finding[] = [];
+  #find(bytes: Buffer, mayGoOn: boolean): Finding[] {
     const values = this.#sources();
-    if (values !== this.#values) this.#needles = [...new Set(values.flatMap(needlesOf))];
-    this.#values = values;
-    for (const needle of this.#needles) {
-      for (let at = text.indexOf(needle); at >= 0; at = text.indexOf(needle, at + 1)) {
-        findings.push({ from: at, to: at + needle.length, unfinished: false });
-      }
-      const first = needle.charAt(0);
-      for (let at = text.indexOf(first, text.length - needle.length + 1); at >= 0; at = text.indexOf(first, at + 1)) {
-        if (!needle.startsWith(text.slice(at))) continue;
-        const faint = text.length - at < TELLING_BYTES && /[a-z\d]/i.test(text.charAt(at - 1));
-        findings.push({ from: at, to: text.length, unfinished: true, faint });
-      }
-    }
-    const opening = shapeOpening(text);
-    if (opening) findings.push({ from: text.length - opening.length, to: text.length, unfinished: true, faint: true });
-    forEachShape(text, ({ pattern, whole }, stretch, offset) => {
-      pattern.lastIndex = 0;
-      for (let match = pattern.exec(stretch); match; match = pattern.exec(stretch)) {
-        const secret = match[1] ?? match[0];
-        const to = offset + pattern.lastIndex;
-        const unfinished = !whole(secret, text.charAt(to));
-        if (!secret || (unfinished && to < text.length)) continue;
-        const wholeAt = (chars: number): boolean => whole(secret.slice(0, chars), "");
-        findings.push({ from: to - secret.length, to, unfinished, wholeAt });
-      }
-    });
-    return findings;
+    if (values !== this.#known?.values) this.#known = { values, search: new KnownValues(values) };
+    const { search } = this.#known;
+    const text = searchable(bytes);
+    const shaped = this.#byShape ? findShapes(text).filter(({ unfinished }) => mayGoOn || !unfinished) : [];
+    return search.whole(text).concat(mayGoOn ? search.begun(text) : [], shaped);
   }
-}
-
-/** Each line of a value is a secret of its own, and so is each part of one that is longer than the context allows. */
-function needlesOf(value: string): string[] {
-  return value.split(/[\r\n]/).flatMap((line) => {
-    if (line.trim().length < SECRET_MIN_CHARS) return [];
-    const text = searchable(Buffer.from(line.trim()));
-    const count = Math.ceil(text.length / NEEDLE_MAX_BYTES);
-    const cut = (part: number): number => Math.floor((part * text.length) / count);
-    return Array.from({ length: count }, (_, part) => text.slice(cut(part), cut(part + 1)));
-  });
 }
 
 function merge(findings: Finding[]): Finding[] {
@@ -141,31 +94,4 @@ function merge(findings: Finding[]): Finding[] {
     else if (finding.to > last.to) merged.push({ ...finding, from: last.to });
   }
   return merged;
-}
-
-let scratch = Buffer.alloc(0);
-
-/**
- * The bytes without sequences, and without controls but line feeds and tabs, as one character each. The text of a title
- * or a link stays. `origins` is filled with where each came from.
- */
-function searchable(bytes: Uint8Array, origins?: Uint32Array): string {
-  const { length } = bytes;
-  if (scratch.length < length) scratch = Buffer.allocUnsafe(length);
-  const kept = scratch;
-  const source = wordsOf(bytes);
-  const target = wordsOf(kept);
-  let count = 0;
-  for (let at = 0; at < length; at++) {
-    const copied = origins ? 0 : copyText(source, at, target, count, DEL, DEL);
-    count += copied;
-    at += copied;
-    if (at === length) break;
-    const byte = bytes[at] as number;
-    if (byte >= 0x20 ? byte !== DEL : byte === LF || byte === 0x09) {
-      if (origins) origins[count] = at;
-      kept[count++] = byte;
-    } else if (byte === ESC) at = introducerEnd(bytes, at) - 1;
-  }
-  return kept.toString("latin1", 0, count);
 }

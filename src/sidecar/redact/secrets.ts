@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { Environment } from "../../protocol/fields.ts";
-import { SECRET_MIN_CHARS } from "./redactor.ts";
+import { SECRET_MIN_CHARS } from "./known-values.ts";
 
 export const RedactSettings = z.strictObject({
   values: z.array(z.string().trim().min(SECRET_MIN_CHARS)).default([]),

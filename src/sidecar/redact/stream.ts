@@ -3,12 +3,12 @@ import type { Screen } from "../screen/index.ts";
 import { bufferOf } from "../screen/words.ts";
 import { CONTEXT_BYTES, type Redacted, type Redactor } from "./redactor.ts";
 
-/** Shorter than the quiet that ends a send, so that a send's answer has the last letter of a prompt. */
+/** Shorter than the quiet that ends a send, so that a send's answer has a last word such as `npm`. */
 const FLOWS_FOR_MS = 200;
 
 export type Stream = Pick<TerminalView, "screen" | "exit" | "lastOutputAtMs">;
 
-/** For how much longer output counts as flowing. Until then, even a faint likeness to a secret is held back. */
+/** For how much longer output counts as flowing. Until then, even the public prefix of a secret is held back. */
 export const flowingMs = ({ exit, lastOutputAtMs }: Stream): number =>
   exit ? 0 : Math.max(0, lastOutputAtMs + FLOWS_FOR_MS - performance.now());
 
@@ -17,13 +17,13 @@ export const oldestReadable = ({ start }: Screen): number => (start === 0 ? 0 : 
 
 /**
  * Redacts a stretch of a terminal's output. It keeps nothing between calls, so any number of readers can cut the stream
- * anywhere. The bytes may share the ring's memory.
+ * anywhere. The bytes may share the ring's memory. With `settled`, the output's end is not taken for a secret's start.
  */
-export function readRedacted(redactor: Redactor, stream: Stream, from: number, to: number): Redacted {
+export function readRedacted(redactor: Redactor, stream: Stream, from: number, to: number, settled = false): Redacted {
   const { screen, exit } = stream;
   const base = Math.max(screen.start, from - CONTEXT_BYTES);
   const context = bufferOf(screen.read(base, to + CONTEXT_BYTES - base));
-  const ending = !exit && base + context.length === screen.end ? "hold" : "final";
+  const ending = !exit && !settled && base + context.length === screen.end ? "hold" : "final";
   const piece = redactor.piece(context, from - base, to - base, ending, flowingMs(stream) > 0);
   return { bytes: piece.bytes, to: base + piece.to };
 }

@@ -50,6 +50,15 @@ describe("pages", () => {
     );
   });
 
+  it("start a redrawn line on a new one, though the return was in the page before", () => {
+    const terminal = new FakeTerminal().print("50%\r");
+    const read = (cursor: number): string =>
+      readPage(redactor, terminal, { cursor, maxBytes: 99, format: "plain" }).output;
+    const first = read(0);
+    terminal.print("100%\r\n");
+    expect(first + read(4)).toBe("50%\n100%\n");
+  });
+
   it("report a gap for a cursor that was evicted, and refuse one past the end", () => {
     const terminal = new FakeTerminal().print("0123456789\r\n".repeat(400_000));
     const page = readPage(redactor, terminal, { cursor: 5, maxBytes: 24, format: "raw" });

@@ -3,6 +3,8 @@ import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { formatSecret } from "../../../src/protocol/secret-format.ts";
 import { readPage } from "../../../src/sidecar/driving/pages.ts";
 import { readScreen } from "../../../src/sidecar/driving/screen-text.ts";
+import { waitAfterSend } from "../../../src/sidecar/driving/wait.ts";
+import { RedactedChunks } from "../../../src/sidecar/redact/chunks.ts";
 import { Redactor } from "../../../src/sidecar/redact/redactor.ts";
 import { RedactSettings, secretValues } from "../../../src/sidecar/redact/secrets.ts";
 import { RING_BYTES } from "../../../src/sidecar/screen/screen.ts";
@@ -107,12 +109,45 @@ describe("pages", () => {
     );
   });
 
-  it("hold the first letter of a known value through any pause, but not the last letter of a word", () => {
+  it("show no start of a secret however long it pauses, even in the middle of a word", () => {
     stopClock();
-    const terminals = ["key: c", "Calc", "$ npm"].map((text) => new FakeTerminal().print(text));
-    expect(terminals.map((terminal) => page(terminal).output)).toEqual(["key: ", "Cal", "$ "]);
+    const terminals = ["key: c", "mysql -pcor", "redis://app:4711"].map((text) => new FakeTerminal().print(text));
     vi.advanceTimersByTime(60_000);
-    expect(terminals.map((terminal) => page(terminal).output)).toEqual(["key: ", "Calc", "$ npm"]);
+    expect(terminals.map((terminal) => page(terminal).output)).toEqual(["key: ", "mysql -p", "redis://app:"]);
+  });
+
+  it("show a prompt, a port and a public prefix once output has paused", () => {
+    stopClock();
+    const known = [SECRET, `baton_sidecar_${body(40)}`, "https://hooks.example.com/T0123"];
+    const withPrefixes = new Redactor(() => known);
+    const texts = ["Calc> ", "Option c ", "$ npm", "plan b", "exec bash", "in ASIA", "http://localhost:3000"];
+    const terminals = texts.map((text) => new FakeTerminal().print(text));
+    vi.advanceTimersByTime(200);
+    const request = { cursor: 0, maxBytes: 100, format: "plain" } as const;
+    expect(terminals.map((terminal) => readPage(withPrefixes, terminal, request).output)).toEqual(texts);
+  });
+
+  it.each([
+    ["Calc$", "matched", "Calc"],
+    ["Cal[a-z]$", "deadline", "Cal"],
+    ["^\\w{4}$", "deadline", "Cal"],
+  ])(
+    "show a prompt that ends like a secret's start only to a pattern that spells it out: %s",
+    async (until, ...rest) => {
+      const terminal = new FakeTerminal().print("Calc");
+      const request = { incarnationId: terminal.incarnationId, from: 0, until, deadlineMs: 1 };
+      const { reason, output } = await waitAfterSend(redactor, terminal, request, new AbortController().signal);
+      expect([reason, output]).toEqual(rest);
+    },
+  );
+
+  it.each([
+    ["bash", "corrèct-ho \rrse-battery-staple"],
+    ["zsh", "corrèct-ho \r\x1b[Kr\rrse-battery-stapl \r\x1b[Ke\re"],
+    ["node", "corrèct-ho \x1b[1Grse-battery-staple"],
+  ])("find a secret that %s wraps as it echoes it", (_, echo) => {
+    const { output } = page(new FakeTerminal().print(`${echo}\r\n`));
+    expect(output.trim()).toBe("[REDACTED]");
   });
 
   it("find a secret with colours inside it, and keep the colours", () => {
@@ -166,8 +201,64 @@ describe("the screen", () => {
     expect(readScreen(redactor, new FakeTerminal().print("> c")).lines[0]).toBe("> [REDACTED]");
   });
 
+  it("hides one that is being printed above other rows, and one that wraps at a space", () => {
+    expect(readScreen(redactor, new FakeTerminal().print("\r\nstatus\x1b[H> corrèct-h")).lines[0]).toBe("> [REDACTED]");
+    const known = ["pass phrase"];
+    const terminal = new FakeTerminal().print(`${"-".repeat(35)}pass phrase`);
+    expect(readScreen(new Redactor(() => known), terminal).lines.join("")).toBe(`${"-".repeat(35)}[REDACTED]`);
+  });
+
+  it("leaves alone a prompt whose space rules a secret out", () => {
+    const known = ["$2b$12$abcdefgh"];
+    expect(readScreen(new Redactor(() => known), new FakeTerminal().print("$ ")).lines[0]).toBe("$");
+  });
+
   it("leaves alone a last row that the cursor has left", () => {
     expect(readScreen(redactor, new FakeTerminal().print("\r\nmode: c\x1b[H")).lines[1]).toBe("mode: c");
+  });
+});
+
+it("finds each of any number of values, wherever it lies", async () => {
+  const word = (minLength: number): fc.Arbitrary<string> =>
+    fc.string({ unit: fc.constantFrom("x", "y"), minLength, maxLength: minLength + 6 });
+  const lists = fc.integer({ min: 6, max: 40 }).chain((chars) => fc.array(word(chars), { minLength: 1 }));
+  await fc.assert(
+    fc.property(lists, fc.nat(40), fc.nat(), (known, indent, pick) => {
+      const before = ".".repeat(indent);
+      const text = new Redactor(() => known).text(before + known[pick % known.length]);
+      expect(text.replace(/(\[REDACTED\])+/, "!")).toBe(`${before}!`);
+    }),
+    { numRuns: 500 },
+  );
+});
+
+describe("text in chunks", () => {
+  const token = `baton_sidecar_${body(40)}`;
+  const known = [SECRET, token];
+  const chunks = (): RedactedChunks => new RedactedChunks(new Redactor(() => known).withoutShapes());
+
+  it("loses its known values and nothing else, wherever it is cut", async () => {
+    const text = `é ${SECRET}${SECRET} ghp_${body(36)} ${token} corr`;
+    await fc.assert(
+      fc.property(fc.array(fc.integer({ min: 1, max: 30 }), { minLength: 1 }), (sizes) => {
+        const redacted = chunks();
+        let all = "";
+        for (let at = 0, turn = 0; at < text.length; turn++) {
+          const from = at;
+          at += sizes[turn % sizes.length] as number;
+          all += redacted.add(text.slice(from, at));
+        }
+        const [, prefix] = / (\w*)\[REDACTED\] $/.exec(all) ?? [];
+        expect(all + redacted.flush()).toBe(`é [REDACTED][REDACTED] ghp_${body(36)} ${prefix}[REDACTED] corr`);
+        expect("baton_sidecar_".startsWith(prefix as string)).toBe(true);
+      }),
+      { numRuns: 500 },
+    );
+  });
+
+  it("is not held back without bound", () => {
+    const text = `c${"\0".repeat(100_000)}`;
+    expect(chunks().add(text)).toBe(text);
   });
 });
 
