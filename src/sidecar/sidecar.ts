@@ -57,7 +57,7 @@ export class RunningSidecar {
     secrets.hold([credential.token, options.token, options.joinToken]);
     const record: SlotHost["record"] = (terminal, asked) =>
       (asked ?? options.record) ? driving.recordings.start(terminal, () => void terminal.stop()) : undefined;
-    this.#agents = new Agents({ launcher, harnesses, log, secrets, redact: (text) => driving.redactor.text(text) });
+    this.#agents = new Agents({ launcher, harnesses, log, secrets, redactor: driving.redactor });
     const services = { dialler, agents: this.#agents, launcher, harnesses, log, secrets, record };
     this.#sessions = new Sessions(parts.registry, services, () => this.#checkDrained());
     launcher.onExit = () => this.#checkDrained();

@@ -45,6 +45,22 @@ describe("an agent's turn", () => {
     expect(await run.result()).toMatchObject({ finalText: text, usage: { inputTokens: 11, outputTokens: 7 } });
   });
 
+  it("stores no write-only value, wherever the agent or a command shows it", async () => {
+    await stack.sandbox.admin.setEnv({ MODEL_CREDENTIAL: "write-only-value" }, { sessionId: "spill" });
+    const run = await begin("spill MODEL_CREDENTIAL", "spill");
+    const { finalText } = await run.result({ onQuestion: () => "deny" });
+    expect(finalText).toBe("[REDACTED] wr");
+    const events = await collect(run.events());
+    const parts = events.flatMap((event) => (event.type === "message.part.updated" ? event.data.part : []));
+    expect(parts.map(({ type }) => type).join(" ")).toMatch(/^reasoning( text)+ tool$/);
+    expect(JSON.stringify(events)).toContain("login [REDACTED]");
+    expect(JSON.stringify(events)).not.toContain("write-only-value");
+
+    const command = 'printf "%s API_KEY=an-example w" "$MODEL_CREDENTIAL"';
+    const shell = await stack.runs.dispatch(command, { harness: "cli-base", sessionId: "spill" });
+    expect((await shell.result()).finalText).toBe("[REDACTED] API_KEY=an-example w");
+  });
+
   it("is not sent to an agent that speaks another version of ACP", async () => {
     await okJson(
       stack.gateway.fetch(`/v1/sandboxes/${stack.sidecar.sandboxId}/env`, {

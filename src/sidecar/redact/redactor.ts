@@ -21,6 +21,7 @@ export type Redacted = {
 export class Redactor {
   readonly #sources: () => readonly string[];
   readonly #byShape: boolean;
+  #byValue: Redactor | undefined;
   #known: { values: readonly string[]; search: KnownValues } | undefined;
 
   /** `values` gives the same array until they change. */
@@ -29,9 +30,10 @@ export class Redactor {
     this.#byShape = byShape;
   }
 
-  /** For text that a wrong guess would spoil. */
-  withoutShapes(): Redactor {
-    return new Redactor(this.#sources, { byShape: false });
+  /** One that goes by no shapes, for text that a wrong guess would spoil. */
+  get byValue(): Redactor {
+    this.#byValue ??= new Redactor(this.#sources, { byShape: false });
+    return this.#byValue;
   }
 
   text(text: string): string {

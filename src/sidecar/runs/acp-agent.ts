@@ -6,6 +6,7 @@ import { type RunEnd, Usage } from "../../protocol/run-link.ts";
 import type { PipedChild } from "../contracts.ts";
 import type { AcpLaunch } from "../harness/contracts.ts";
 import { messageOf } from "../log.ts";
+import type { Redactor } from "../redact/redactor.ts";
 import { AcpTurn } from "./acp-turn.ts";
 import { type Execution, failed } from "./execution.ts";
 import { describeExit } from "./launch.ts";
@@ -147,12 +148,12 @@ export class AcpAgent {
   }
 
   /** Why a request failed. Unless the agent itself refused it, this ends the process. */
-  async explain(error: unknown, redact: (text: string) => string): Promise<string> {
-    if (error instanceof acp.RequestError) return redact(`The agent failed: ${describe(error)}`);
+  async explain(error: unknown, redactor: Redactor): Promise<string> {
+    if (error instanceof acp.RequestError) return `The agent failed: ${describe(error)}`;
     await this.stop();
     const exit = await this.#child.exited;
     // Redacted before it is cut, since half a secret would not be found.
-    const said = redact(this.#stderr).trim().slice(-STDERR_SHOWN_CHARS);
+    const said = redactor.text(this.#stderr).trim().slice(-STDERR_SHOWN_CHARS);
     return `The agent ${describeExit(exit)} before its turn ended (${messageOf(error)}).${said && ` It wrote: ${said}`}`;
   }
 }

@@ -2,7 +2,7 @@ import type * as acp from "@agentclientprotocol/sdk";
 import type { Grant, Subject } from "../../protocol/run-interactions.ts";
 import type { ToolState } from "../../protocol/run-link.ts";
 import type { Execution } from "./execution.ts";
-import { fitInput, fitText } from "./fit.ts";
+import type { Fitter } from "./fit.ts";
 
 const NAME_MAX_CHARS = 256;
 const TITLE_MAX_CHARS = 4096;
@@ -22,19 +22,20 @@ function outputOf({ content, rawOutput }: Call): string {
   return typeof rawOutput === "string" ? rawOutput : JSON.stringify(rawOutput);
 }
 
-const toolName = ({ name, kind }: Call): string => fitText(name || kind || "other", NAME_MAX_CHARS);
+const toolName = (fit: Fitter, { name, kind }: Call): string => fit.text(name || kind || "other", NAME_MAX_CHARS);
 
 /** An edit may come with nothing but its diff, and whoever approves it has to see that. */
-function inputOf({ rawInput, content }: Call): ToolState["input"] {
-  const input = fitInput(rawInput);
+function inputOf({ rawInput, content }: Call): unknown {
+  const isEmpty = typeof rawInput === "object" ? Object.keys(rawInput ?? {}).length === 0 : rawInput === undefined;
+  if (!isEmpty) return rawInput;
   const diffs = content?.flatMap(({ type, _meta, ...diff }) => (type === "diff" ? diff : [])) ?? [];
-  return Object.keys(input).length === 0 && diffs.length > 0 ? fitInput({ diffs }) : input;
+  return diffs.length > 0 ? { diffs } : undefined;
 }
 
-function subjectOf(call: Call): Subject {
+function subjectOf(fit: Fitter, call: Call): Subject {
   const { command } = Object(call.rawInput);
-  if (call.kind === "execute" && typeof command === "string") return { type: "command", command: fitText(command) };
-  return { type: "tool", toolName: toolName(call), input: inputOf(call) };
+  if (call.kind === "execute" && typeof command === "string") return { type: "command", command: fit.text(command) };
+  return { type: "tool", toolName: toolName(fit, call), input: fit.input(inputOf(call)) };
 }
 
 /** ACP has one kind for "this session" and "for good", which only the option's name tells apart. */
@@ -49,6 +50,7 @@ export class AcpTurn {
   readonly #execution: Execution;
   /** The calls that have not finished. ACP sends only what changed. */
   readonly #calls = new Map<string, Call>();
+  readonly #finished = new Set<string>();
 
   constructor(execution: Execution) {
     this.#execution = execution;
@@ -63,23 +65,29 @@ export class AcpTurn {
         this.#execution.say("reasoning", contentText(update.content));
         break;
       case "tool_call":
-      case "tool_call_update":
+        this.#execution.endSpeech();
+        this.#finished.delete(update.toolCallId);
         this.#report(update.toolCallId, this.#merge(update));
+        break;
+      case "tool_call_update":
+        // An agent may add to a call after its end, which must not make it pending again.
+        if (!this.#finished.has(update.toolCallId)) this.#report(update.toolCallId, this.#merge(update));
         break;
     }
   }
 
   async permission(request: acp.RequestPermissionRequest, signal: AbortSignal): Promise<acp.RequestPermissionOutcome> {
+    const { fit } = this.#execution;
     const call = this.#merge(request.toolCall);
     const offered = new Map<Grant, acp.PermissionOption>();
     for (const option of request.options) {
       const grant = grantOf(option);
       if (grant && !offered.has(grant)) offered.set(grant, option);
     }
-    const options = [...offered].map(([value, { name }]) => ({ value, label: fitText(name, NAME_MAX_CHARS) }));
+    const options = [...offered].map(([value, { name }]) => ({ value, label: fit.text(name, NAME_MAX_CHARS) }));
     if (!offered.has("deny")) options.push({ value: "deny", label: "Deny" });
-    const title = fitText(call.title || toolName(call));
-    const grant = await this.#execution.ask({ title, subject: subjectOf(call), options }, signal);
+    const title = fit.text(call.title || toolName(fit, call));
+    const grant = await this.#execution.ask({ title, subject: subjectOf(fit, call), options }, signal);
     const chosen = grant && offered.get(grant);
     return chosen ? { outcome: "selected", optionId: chosen.optionId } : { outcome: "cancelled" };
   }
@@ -95,18 +103,24 @@ export class AcpTurn {
   #report(callId: string, call: Call): void {
     const status = TOOL_STATUS[call.status ?? "pending"];
     const input = inputOf(call);
-    const reported = `${status} ${Object.keys(input).length > 0}`;
+    const reported = `${status} ${input !== undefined}`;
     if (reported === call.reported) return;
     call.reported = reported;
-    const state: ToolState = { status, input, title: call.title ? fitText(call.title, TITLE_MAX_CHARS) : undefined };
+    const { fit } = this.#execution;
+    const state: ToolState = {
+      status,
+      input: fit.input(input),
+      title: call.title ? fit.text(call.title, TITLE_MAX_CHARS) : undefined,
+    };
     if (status === "completed" || status === "error") {
-      state[status === "error" ? "error" : "output"] = fitText(outputOf(call));
+      state[status === "error" ? "error" : "output"] = fit.text(outputOf(call));
       this.#calls.delete(callId);
+      this.#finished.add(callId);
     }
     this.#execution.report({
       type: "tool",
-      callId: fitText(callId || "-", NAME_MAX_CHARS),
-      tool: toolName(call),
+      callId: fit.text(callId || "-", NAME_MAX_CHARS),
+      tool: toolName(fit, call),
       state,
     });
   }

@@ -43,10 +43,7 @@ export class Agents {
         const refusal = await agent.open(launch, request.cwd, earlierId, signal);
         if (refusal) {
           const advice = "The prompt was not sent. The next run here begins a new conversation.";
-          return failed(
-            "CONVERSATION_LOST",
-            host.redact(`The agent no longer has this conversation. ${refusal} ${advice}`),
-          );
+          return failed("CONVERSATION_LOST", `The agent no longer has this conversation. ${refusal} ${advice}`);
         }
       }
       signal.throwIfAborted();
@@ -54,7 +51,7 @@ export class Agents {
       return await agent.prompt(execution);
     } catch (error) {
       if (!agent) throw error;
-      return failed("EXECUTION_FAILED", await agent.explain(error, host.redact));
+      return failed("EXECUTION_FAILED", await agent.explain(error, host.redactor));
     } finally {
       if (agent) await this.#keep(action, agent);
     }

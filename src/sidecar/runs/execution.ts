@@ -1,35 +1,44 @@
 import { randomUUID } from "node:crypto";
 import { BatonError } from "../../protocol/errors.ts";
 import type { Grant } from "../../protocol/run-interactions.ts";
-import { OPEN_QUESTIONS_MAX, OUTPUT_LIMIT, RUN_LOG_MAX_BYTES, textHead } from "../../protocol/run-limits.ts";
+import { OPEN_QUESTIONS_MAX, OUTPUT_LIMIT, RUN_LOG_MAX_BYTES } from "../../protocol/run-limits.ts";
 import { type Question, type RunAction, type RunEnd, type RunError, RunReport } from "../../protocol/run-link.ts";
+import type { Redactor } from "../redact/redactor.ts";
+import { Fitter } from "./fit.ts";
 import { Outbox } from "./outbox.ts";
-
-type Spoken = "text" | "reasoning";
+import { Speech, type Spoken } from "./speech.ts";
 
 export const failed = (code: RunError["code"], message: string): RunEnd => ({
   status: "failed",
-  error: { code, message: textHead(message).toWellFormed() },
+  error: { code, message },
 });
 
 /** One run on the sidecar: what it reports, what it has asked, and whether it was told to stop. */
 export class Execution {
   readonly action: RunAction;
   readonly outbox: Outbox;
+  readonly fit: Fitter;
   phase: "preparing" | "queued" | "running" | "ended" = "preparing";
   /** How it is to end, once it has been stopped. */
   stoppedAs: RunEnd | undefined;
   readonly #stop = new AbortController();
   readonly #questions = new Map<string, (grant: Grant | undefined) => void>();
-  /** An agent can end one chunk with the first half of a character. */
-  readonly #halves: Record<Spoken, string> = { text: "", reasoning: "" };
+  readonly #redactor: Redactor;
+  readonly #speech: Speech;
   #spoken = false;
   #idle: NodeJS.Timeout | undefined;
   #lifetime: NodeJS.Timeout | undefined;
 
-  constructor(action: RunAction, send: (message: string) => void) {
+  constructor(action: RunAction, redactor: Redactor, send: (message: string) => void) {
     this.action = action;
     this.outbox = new Outbox(action.incarnationId, send);
+    this.#redactor = redactor;
+    // A guess by shape could spoil a result, or hide part of a command from the person who is asked about it.
+    this.fit = new Fitter(redactor.byValue);
+    this.#speech = new Speech(redactor.byValue, (type, text) => {
+      this.#add({ type, text }, !this.#spoken);
+      this.#spoken = true;
+    });
   }
 
   get signal(): AbortSignal {
@@ -53,23 +62,20 @@ export class Execution {
     else this.#add(report, report.type !== "tool");
   }
 
-  /** Reports text of any length, in pieces that clients take. */
   say(type: Spoken, chunk: string): void {
-    let rest = this.#halves[type] + chunk;
-    this.#halves[type] = /[\ud800-\udbff]/.test(rest.slice(-1)) ? rest.slice(-1) : "";
-    rest = rest.slice(0, rest.length - this.#halves[type].length).toWellFormed();
-    while (rest !== "") {
-      const text = textHead(rest);
-      this.#add({ type, text }, !this.#spoken);
-      this.#spoken = true;
-      rest = rest.slice(text.length);
-    }
+    this.#speech.add(type, chunk);
+  }
+
+  /** What was being said is over, so its last letters are not the start of a secret. */
+  endSpeech(): void {
+    this.#speech.end();
   }
 
   /** Waits for the answer. Nothing means that the question was dismissed, or is moot. */
   ask(question: Omit<Question, "id">, withdrawn: AbortSignal): Promise<Grant | undefined> {
     if (this.signal.aborted || withdrawn.aborted || this.phase !== "running") return Promise.resolve(undefined);
     if (!this.action.asks || this.#questions.size >= OPEN_QUESTIONS_MAX) return Promise.resolve("deny");
+    this.endSpeech();
     const id = `ask-${randomUUID()}`;
     const answer = new Promise<Grant | undefined>((resolve) => this.#questions.set(id, resolve));
     withdrawn.addEventListener("abort", () => {
@@ -93,11 +99,14 @@ export class Execution {
 
   end(end: RunEnd): void {
     if (this.phase === "ended") return;
+    this.endSpeech();
     this.phase = "ended";
     clearTimeout(this.#idle);
     clearTimeout(this.#lifetime);
     this.#dismissQuestions();
-    this.outbox.add({ type: "end", ...(this.stoppedAs ? { usage: end.usage, ...this.stoppedAs } : end) }, true);
+    const { error, ...rest } = this.stoppedAs ? { usage: end.usage, ...this.stoppedAs } : end;
+    const told = error && { ...error, message: new Fitter(this.#redactor).text(error.message) };
+    this.outbox.add({ type: "end", ...rest, error: told }, true);
   }
 
   #add(report: RunReport, urgent: boolean): void {

@@ -2,10 +2,11 @@ import type { RunAction } from "../../protocol/run-link.ts";
 import type { ExitCause, Log, PipedChild } from "../contracts.ts";
 import type { Command, LaunchRequest } from "../harness/contracts.ts";
 import { messageOf } from "../log.ts";
+import type { Redactor } from "../redact/redactor.ts";
 import type { Secrets } from "../secrets.ts";
 import type { Launching } from "../terminal/start.ts";
 
-export type RunHost = Launching & { log: Log; secrets: Secrets; redact(text: string): string };
+export type RunHost = Launching & { log: Log; secrets: Secrets; redactor: Redactor };
 
 export const launchRequest = (
   { launcher }: RunHost,

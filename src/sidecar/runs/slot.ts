@@ -63,13 +63,15 @@ export class RunSlot {
   async #admit(action: RunAction): Promise<void> {
     const { host } = this.#host.agents;
     host.launcher.admit();
-    const run = new Execution(action, this.#host.send);
+    const run = new Execution(action, host.redactor, this.#host.send);
     this.#runs.set(action.incarnationId, run);
     try {
       if (action.profile.harness === "cli-base") await prepareShell(host, action);
       else await host.harnesses.prepareAcp(launchRequest(host, action));
     } catch (error) {
+      // A run that was admitted meanwhile is waiting for this one.
       this.#runs.delete(action.incarnationId);
+      this.#advance();
       throw error;
     }
     // The outcome leaves in this turn of the loop, and must precede the run's reports.
@@ -94,11 +96,11 @@ export class RunSlot {
   async #run(run: Execution): Promise<void> {
     const { sessionId, agents } = this.#host;
     const { incarnationId, profile } = run.action;
-    const { log, redact } = agents.host;
+    const { log } = agents.host;
     run.begin();
     log("info", "run.started", { sessionId, incarnationId, harness: profile.harness });
     const end = await this.#carryOut(run).catch((error: unknown) =>
-      failed("EXECUTION_FAILED", redact(`The run could not start: ${messageOf(error)}`)),
+      failed("EXECUTION_FAILED", `The run could not start: ${messageOf(error)}`),
     );
     run.end(end);
     const { status, error } = run.stoppedAs ?? end;

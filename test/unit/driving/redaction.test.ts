@@ -235,7 +235,7 @@ it("finds each of any number of values, wherever it lies", async () => {
 describe("text in chunks", () => {
   const token = `baton_sidecar_${body(40)}`;
   const known = [SECRET, token];
-  const chunks = (): RedactedChunks => new RedactedChunks(new Redactor(() => known).withoutShapes());
+  const chunks = (): RedactedChunks => new RedactedChunks(new Redactor(() => known).byValue);
 
   it("loses its known values and nothing else, wherever it is cut", async () => {
     const text = `é ${SECRET}${SECRET} ghp_${body(36)} ${token} corr`;

@@ -7,6 +7,7 @@ import { HEARTBEAT_MS, MINUTE_MS, REDIAL_GRACE_MS } from "../../../src/protocol/
 import type { SessionDown, SessionUp } from "../../../src/protocol/session-link.ts";
 import { ChildLauncher } from "../../../src/sidecar/children/launcher.ts";
 import { Harnesses } from "../../../src/sidecar/harness/index.ts";
+import { Redactor } from "../../../src/sidecar/redact/redactor.ts";
 import { Agents } from "../../../src/sidecar/runs/agents.ts";
 import { Secrets } from "../../../src/sidecar/secrets.ts";
 import { Registry, Sessions } from "../../../src/sidecar/session/sessions.ts";
@@ -31,7 +32,7 @@ async function setUp(): Promise<Sidecar> {
   const gateway = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
   const dialler = { gateway, bootId: "boot", token: () => "token" };
   const registry = new Registry();
-  const agents = new Agents({ ...host, redact: String });
+  const agents = new Agents({ ...host, redactor: new Redactor(() => host.secrets.values) });
   const sessions = new Sessions(registry, { ...host, dialler, agents, record: () => undefined }, () => {});
   vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "performance"] });
   onTestFinished(async () => {
