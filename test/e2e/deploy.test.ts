@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { existsSync } from "node:fs";
-import { readFile, stat } from "node:fs/promises";
+import { readFile, stat, writeFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { dirname, join } from "node:path";
@@ -116,4 +116,11 @@ it("uploads nothing if it cannot tell whether the Worker has secrets", async () 
     stderr: expect.stringContaining("wrangler login"),
   });
   expect(existsSync(join(home.path, "deployments"))).toBe(false);
+});
+
+it("gives wrangler's own reason first, when that is not a missing login", async () => {
+  await using home = await tempDir();
+  await writeFile(join(home.path, "npx"), "#!/bin/sh\necho Node is too old >&2; exit 1\n", { mode: 0o755 });
+  const { stderr } = await deploy(home.path, [], { PATH: home.path });
+  expect(stderr).toMatch(/Node is too old.*If it needs a login/s);
 });

@@ -51,18 +51,22 @@ function hasSecrets(configPath: string, name: string): boolean {
   // Wrangler has one exit code for every failure. If it rewords this, the deploy stops and nothing is overwritten.
   if (stderr.includes(`Worker "${name}" not found`)) return false;
   throw new Error(
-    `Wrangler could not read the account. Run \`npx wrangler login\` or set CLOUDFLARE_API_TOKEN.\n${stderr.trim()}`,
+    `Nothing was deployed, because wrangler failed:\n\n${stderr.trim()}\n\nIf it needs a login, run \`npx wrangler login\` or set CLOUDFLARE_API_TOKEN.`,
   );
 }
 
 /** Run from Baton's own folder, npx takes a checkout's wrangler, and otherwise fetches it. */
 function wrangler(args: string[], stdio: StdioOptions): SpawnSyncReturns<string> {
-  const result = spawnSync("npx", ["--yes", `wrangler@${manifest.devDependencies.wrangler}`, ...args], {
-    cwd: fileURLToPath(new URL("..", import.meta.url)),
-    env: { WRANGLER_SEND_METRICS: "false", WRANGLER_HIDE_BANNER: "true", ...process.env },
-    encoding: "utf8",
-    stdio,
-  });
+  const result = spawnSync(
+    "npx",
+    ["--yes", "--loglevel=error", `wrangler@${manifest.devDependencies.wrangler}`, ...args],
+    {
+      cwd: fileURLToPath(new URL("..", import.meta.url)),
+      env: { WRANGLER_SEND_METRICS: "false", WRANGLER_HIDE_BANNER: "true", ...process.env },
+      encoding: "utf8",
+      stdio,
+    },
+  );
   if (result.error) throw new Error(`Cannot run npx, which comes with npm: ${result.error.message}`);
   return result;
 }
