@@ -4,7 +4,8 @@ import type { ReadableStream } from "node:stream/web";
 import type { Command } from "commander";
 import type { Key, OutputPage, SendAnswer, SendOptions } from "../client/index.ts";
 import { EXIT, UsageError } from "./exit.ts";
-import { textArgument, type WriteFlags, writeCommand } from "./interactive.ts";
+import { textArgument } from "./input.ts";
+import { type WriteFlags, writeCommand } from "./interactive.ts";
 import { note, plain, print } from "./output.ts";
 import { connectSandbox, examples, type SandboxFlags, sandboxCommand, wholeNumber } from "./target.ts";
 

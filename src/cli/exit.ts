@@ -18,6 +18,7 @@ const BY_STATUS: Record<number, number> = {
   404: EXIT.notFound,
   409: EXIT.conflict,
   410: EXIT.notFound,
+  413: EXIT.usage,
 };
 
 type Failure = Error & { refused?: boolean; operationId?: string };

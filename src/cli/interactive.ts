@@ -1,8 +1,6 @@
-import { readFile } from "node:fs/promises";
-import { buffer } from "node:stream/consumers";
-import { type Command, Option } from "commander";
-import type { AgentState, Harness, Profile, TerminalInfo } from "../client/index.ts";
-import { UsageError } from "./exit.ts";
+import { type Command, InvalidArgumentError, Option } from "commander";
+import type { AgentState, Harness, TerminalInfo } from "../client/index.ts";
+import { readProfile, textArgument } from "./input.ts";
 import { fields, plain, print, table } from "./output.ts";
 import { connectSandbox, examples, type SandboxFlags, sandboxCommand, wholeNumber } from "./target.ts";
 
@@ -17,17 +15,12 @@ export const writeCommand = (program: Command, nameAndArguments: string): Comman
     .option("--take", "take control even if someone else has it")
     .addOption(operationOption());
 
-/** The argument itself, or standard input for `-`, less the newline that ends a file. */
-export const textArgument = async (text: string): Promise<string> =>
-  text === "-" ? new TextDecoder().decode(await buffer(process.stdin)).replace(/\r?\n$/, "") : text;
+const AWAITABLE = ["working", "idle", "blocked"];
 
-export async function readProfile(path: string): Promise<Partial<Profile>> {
-  const text = new TextDecoder().decode(await readFile(path));
-  try {
-    return JSON.parse(text);
-  } catch (error) {
-    throw new UsageError(`${path} is not JSON: ${(error as Error).message}`);
-  }
+function states(list: string): string[] {
+  const words = list.split(",").map((word) => word.trim());
+  if (words.every((word) => AWAITABLE.includes(word))) return words;
+  throw new InvalidArgumentError(`The states are ${AWAITABLE.join(", ")}.`);
 }
 
 function stateOf({ isRunning, exitCode, exitSignal }: TerminalInfo): string {
@@ -76,7 +69,7 @@ export function registerInteractive(program: Command): void {
 
   sandboxCommand(program, "wait <session>")
     .description("Wait until an agent is idle, or blocked on a question")
-    .addOption(new Option("--for <states...>", "what to wait for").choices(["working", "idle", "blocked"]))
+    .option("--for <states>", `any of ${AWAITABLE.join(", ")}, with commas between (default: idle,blocked)`, states)
     .option("--timeout <seconds>", "when to give up", wholeNumber)
     .addHelpText("after", examples("baton wait fix --timeout 600"))
     .action(async (sessionId: string, flags: SandboxFlags & { for?: AgentState["state"][]; timeout?: number }) => {

@@ -3,7 +3,7 @@ import { homeFolder } from "../sidecar/home.ts";
 import { readState, writeState } from "./state-file.ts";
 
 /** How to reach the gateway that `baton up` last ran from a state folder. */
-export type LocalGateway = { url: string; apiKey: string; sandboxId?: string };
+export type LocalGateway = { url: string; apiKey: string; sandboxId?: string; publicUrl?: string };
 
 export const defaultStateDir = (): string =>
   process.env.BATON_STATE_DIR || join(process.env.XDG_STATE_HOME || join(homeFolder(), ".local", "state"), "baton");

@@ -1,10 +1,11 @@
 import { statSync } from "node:fs";
-import { readFile } from "node:fs/promises";
 import { setFlagsFromString } from "node:v8";
 import { type Command, Option } from "commander";
+import { readSecret } from "../protocol/secret-format.ts";
 import { jsonLog } from "../sidecar/log.ts";
 import type { Confine, Sidecar } from "../sidecar/options.ts";
 import { UsageError } from "./exit.ts";
+import { readText } from "./input.ts";
 import { defaultStateDir } from "./local-gateway.ts";
 import { print } from "./output.ts";
 import { examples } from "./target.ts";
@@ -59,8 +60,8 @@ export function registerSidecar(program: Command): void {
 async function run(flags: Flags): Promise<void> {
   const options = {
     gateway: flags.gateway,
-    token: await readToken(flags.tokenFile, process.env.BATON_SIDECAR_TOKEN),
-    joinToken: await readToken(flags.joinTokenFile, process.env.BATON_JOIN_TOKEN),
+    token: await readToken("sidecar", flags.tokenFile),
+    joinToken: await readToken("join", flags.joinTokenFile),
     name: flags.name,
     stateDir: flags.state,
     workspace: flags.workspace,
@@ -100,8 +101,23 @@ async function run(flags: Flags): Promise<void> {
 const isFile = (path: string | undefined): path is string =>
   path !== undefined && statSync(path, { throwIfNoEntry: false })?.isFile() === true;
 
-async function readToken(file: string | undefined, variable: string | undefined): Promise<string | undefined> {
-  return (file ? await readFile(file, "utf8") : variable)?.trim() || undefined;
+const SOURCES = {
+  sidecar: { variable: "BATON_SIDECAR_TOKEN", flag: "--token-file" },
+  join: { variable: "BATON_JOIN_TOKEN", flag: "--join-token-file" },
+};
+
+async function readToken(kind: keyof typeof SOURCES, file: string | undefined): Promise<string | undefined> {
+  const { variable } = SOURCES[kind];
+  const token = (file ? await readText(file) : process.env[variable])?.trim() || undefined;
+  if (file && !token) throw new UsageError(`${file} is empty. It should hold a ${kind} token.`);
+  const given = readSecret(token ?? "")?.kind;
+  if (given !== kind && (given === "sidecar" || given === "join")) {
+    const right = SOURCES[given];
+    throw new UsageError(
+      `${file ?? variable} holds a ${given} token. Give that as ${right.variable} or ${right.flag}.`,
+    );
+  }
+  return token;
 }
 
 function confineOf({ confine, confineWith }: Flags): Confine | undefined {

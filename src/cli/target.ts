@@ -3,6 +3,7 @@ import type { Baton, Sandbox } from "../client/index.ts";
 import { UsageError } from "./exit.ts";
 import { defaultStateDir, type LocalGateway, readLocalGateway } from "./local-gateway.ts";
 import { quickFetch } from "./quick-fetch.ts";
+import { sandboxIdOf } from "./sandbox-list.ts";
 
 export type GatewayFlags = { gateway?: string; key?: string; token?: string; state: string; json?: boolean };
 export type SandboxFlags = GatewayFlags & { sandbox?: string };
@@ -31,7 +32,7 @@ export const gatewayCommand = (parent: Command, nameAndArguments: string): Comma
 /** A subcommand that acts on one sandbox. Its action gets `SandboxFlags`, for `connectSandbox`. */
 export const sandboxCommand = (parent: Command, nameAndArguments: string): Command =>
   gatewayCommand(parent, nameAndArguments).addOption(
-    connection("-s, --sandbox <id>", "the sandbox, unless there is only one", "BATON_SANDBOX"),
+    connection("-s, --sandbox <id>", "the sandbox's id or name, unless there is only one", "BATON_SANDBOX"),
   );
 
 /** Help text that lists example command lines. */
@@ -59,9 +60,13 @@ export async function connect(flags: GatewayFlags): Promise<Baton> {
   return new Baton({ url, token, apiKey, retryForMs: RETRY_FOR_MS, fetch: quickFetch });
 }
 
+/** The gateway's address for other machines, which behind a proxy is not the one that this command uses. */
+export const publicUrl = async ({ url }: { url: string }, flags: GatewayFlags): Promise<string> =>
+  (await localGateway(flags))?.publicUrl ?? url;
+
 export async function connectSandbox(flags: SandboxFlags): Promise<Sandbox> {
   const baton = await connect(flags);
-  return baton.sandbox(flags.sandbox || (await impliedSandboxId(baton, flags)));
+  return baton.sandbox(await (flags.sandbox ? sandboxIdOf(baton, flags.sandbox) : impliedSandboxId(baton, flags)));
 }
 
 async function impliedSandboxId(baton: Baton, flags: GatewayFlags): Promise<string> {

@@ -29,6 +29,7 @@ it("starts, prompts once, reads and stops a session", async () => {
   expect((await cli(["send", "job", "echo $((6 * 7))", "--until", "^42"])).stdout).toContain("42");
   expect(readFileSync(join(stack.sidecar.workspace, "count"), "utf8")).toBe("x\n");
   expect((await cli(["wait", "job"])).stdout).toBe("idle\n");
+  expect((await cli(["wait", "--for", "blocked,idle", "job"])).stdout).toBe("idle\n");
   expect((await cli(["screen", "job"])).stdout).toContain("\n42\n");
   expect((await cli(["output", "job"])).stdout).toContain("\n42\n");
   expect(JSON.parse((await cli(["status", "job", "--json"])).stdout)).toMatchObject({

@@ -66,6 +66,17 @@ describe("starting", () => {
       connection: { runtimeUrl: expect.stringMatching(/^https:\/\/baton\.example\//) },
     });
   });
+
+  it("has other commands print its public address, where that is for another machine", async () => {
+    await using program = up(["--json"], { BATON_PUBLIC_URL: "https://baton.example" });
+    const ready = await program.firstJsonLine<Ready>();
+    const { data } = await okJson<{ data: { sessionId: string } }>(runtime(ready, "/terminals", {}));
+    for (const line of [`share --session ${data.sessionId}`, "sandboxes create", "join-tokens create image"]) {
+      await using command = baton([...line.split(" "), "--state", state], { env: cleanEnv(home) });
+      const { stdout, stderr } = await command.finished();
+      expect(stdout + stderr).toMatch(/https:\/\/baton\.example(\/#grant=|\n)/);
+    }
+  });
 });
 
 describe("refusals", () => {

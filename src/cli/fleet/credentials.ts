@@ -1,6 +1,7 @@
 import { type Command, Option } from "commander";
 import type { KeyInfo } from "../../protocol/credentials.ts";
 import type { TokenRequest } from "../../protocol/sandboxes.ts";
+import { UsageError } from "../exit.ts";
 import { fields, note, print, table } from "../output.ts";
 import {
   connect,
@@ -8,6 +9,7 @@ import {
   examples,
   type GatewayFlags,
   gatewayCommand,
+  publicUrl,
   type SandboxFlags,
   sandboxCommand,
   wholeNumber,
@@ -46,6 +48,9 @@ function registerToken(program: Command): void {
     )
     .action(async (sessionId: string | undefined, flags: TokenFlags) => {
       const { scope, access, subject, guard, minutes: ttlMinutes } = flags;
+      if (sessionId === undefined && scope.startsWith("session")) {
+        throw new UsageError("Name the session that the token opens, or choose --scope read-only or project.");
+      }
       const request = { scope, access, subject, guard, ttlMinutes, sessionId, runtimeSessionId: sessionId };
       print(flags, await (await connectSandbox(flags)).mintToken(request), ({ token }) => token);
     });
@@ -79,8 +84,10 @@ function registerJoinTokens(program: Command): void {
     .description("create a join token, which is shown only this once")
     .option("--minutes <count>", "its life; by default it lasts until it is revoked", wholeNumber)
     .action(async (name: string, flags: GatewayFlags & { minutes?: number }) => {
-      const { fleet, url } = await connect(flags);
-      print(flags, await fleet.createJoinToken({ name, ttlMinutes: flags.minutes }), ({ joinToken }) => joinToken);
+      const baton = await connect(flags);
+      const created = await baton.fleet.createJoinToken({ name, ttlMinutes: flags.minutes });
+      const url = await publicUrl(baton, flags);
+      print(flags, created, ({ joinToken }) => joinToken);
       if (!flags.json) note(`On each machine, set it as BATON_JOIN_TOKEN and run: baton sidecar --gateway ${url}`);
     });
   gatewayCommand(group, "revoke <id>")

@@ -5,8 +5,8 @@ import type { Capabilities } from "../../protocol/capabilities.ts";
 import { SECOND_MS } from "../../protocol/limits.ts";
 import { EXIT } from "../exit.ts";
 import { plain, print } from "../output.ts";
+import { listAll } from "../sandbox-list.ts";
 import { connect, connectSandbox, type SandboxFlags, sandboxCommand } from "../target.ts";
-import { listAll } from "./sandboxes.ts";
 
 const CHECK_DEADLINE_MS = 20 * SECOND_MS;
 const SKEW_MAX_MS = 30 * SECOND_MS;

@@ -2,7 +2,9 @@ import { type Command, Option } from "commander";
 import type { EventLog, EventOptions } from "../../client/event-log.ts";
 import type { FeedEvent, SessionQuery } from "../../protocol/events.ts";
 import { note, plain, print, table } from "../output.ts";
+import { sandboxIdOf } from "../sandbox-list.ts";
 import {
+  connect,
   examples,
   type GatewayFlags,
   gatewayCommand,
@@ -59,8 +61,10 @@ export function registerEvents(program: Command): void {
       async (
         flags: GatewayFlags & Pick<SessionQuery, "agent"> & { sandbox?: string; status?: SessionQuery["state"] },
       ) => {
-        const filter = { sandboxId: flags.sandbox, state: flags.status, agent: flags.agent };
-        print(flags, (await (await connectFleet(flags)).sessions(filter)).sessions, (sessions) =>
+        const baton = await connect(flags);
+        const sandboxId = flags.sandbox && (await sandboxIdOf(baton, flags.sandbox));
+        const filter = { sandboxId, state: flags.status, agent: flags.agent };
+        print(flags, (await baton.fleet.sessions(filter)).sessions, (sessions) =>
           table(sessions, {
             SANDBOX: ({ sandboxId }) => sandboxId,
             SESSION: ({ sessionId }) => sessionId,

@@ -9,6 +9,8 @@ import { revokeGrant } from "./credentials.ts";
 
 type Flags = GatewayFlags & RevocationRequest & { sandbox?: string };
 
+const TOKEN_ID = /^tok-[0-9a-f]{16}$/;
+
 async function revoke(flags: Flags, request: RevocationRequest): Promise<void> {
   const scope = await (flags.sandbox === undefined ? connectFleet(flags) : connectAdmin(flags));
   const where = flags.sandbox ?? "every sandbox";
@@ -56,6 +58,12 @@ export function registerRevoke(program: Command): void {
       const { tokenId, subject, all } = flags;
       if ([credential, tokenId, subject, all].filter((given) => given !== undefined).length !== 1) {
         throw new UsageError("Give exactly one of a credential, --token-id, --subject and --all.");
+      }
+      // The gateway keeps no list of tokens, so it would confirm the end of one that never was.
+      if (tokenId !== undefined && !TOKEN_ID.test(tokenId)) {
+        throw new UsageError(
+          "A token's id is tok- and 16 hex digits. Give a token itself with no flag, and a key's id to `baton keys revoke`.",
+        );
       }
       if (credential === undefined) await revoke(flags, { tokenId, subject, all });
       else await revokePasted(flags, credential === "-" ? await text(process.stdin) : credential);

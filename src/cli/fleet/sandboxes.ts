@@ -1,40 +1,32 @@
-import { readFile } from "node:fs/promises";
-import * as util from "node:util";
 import { type Command, Option } from "commander";
-import type { Baton } from "../../client/index.ts";
 import type { Environment } from "../../protocol/fields.ts";
 import type { LocationHint, SandboxInfo } from "../../protocol/sandboxes.ts";
 import { UsageError } from "../exit.ts";
+import { readText } from "../input.ts";
 import { fields, note, plain, print, table } from "../output.ts";
+import { listAll } from "../sandbox-list.ts";
 import {
   connect,
   connectSandbox,
   examples,
   type GatewayFlags,
   gatewayCommand,
+  publicUrl,
   type SandboxFlags,
   sandboxCommand,
 } from "../target.ts";
 import { connectAdmin, printConfirmation, printRotation } from "./connect.ts";
+import { parseEnvFile } from "./env-file.ts";
 
 const stateOf = ({ status, paused, draining }: SandboxInfo): string =>
   [status, paused && "paused", draining && "draining"].filter(Boolean).join(", ");
 
-export async function listAll(baton: Baton, status?: string): Promise<SandboxInfo[]> {
-  const all: SandboxInfo[] = [];
-  for (;;) {
-    const { sandboxes, total } = await baton.listSandboxes({ status, limit: 1000, offset: all.length });
-    all.push(...sandboxes);
-    if (sandboxes.length === 0 || all.length >= total) return all;
-  }
-}
-
 async function readVariables(assignments: string[], file: string | undefined): Promise<Environment> {
-  // A decoder drops the byte-order mark that some editors write.
-  const fromFile = file === undefined ? {} : util.parseEnv(new TextDecoder().decode(await readFile(file)));
+  const fromFile = file === undefined ? {} : parseEnvFile(await readText(file), file);
   const given = assignments.map((assignment) => {
     const [name = "", ...rest] = assignment.split("=");
     const value = rest.length > 0 ? rest.join("=") : process.env[name];
+    if (name === "") throw new UsageError("A variable needs a name before its =.");
     if (value === undefined) throw new UsageError(`${name} is not set here. Export it, or write ${name}=value.`);
     return [name, value];
   });
@@ -75,9 +67,10 @@ export function registerSandboxes(program: Command): void {
           locationHint: flags.location,
           operationId: flags.operationId,
         });
+        const url = await publicUrl(baton, flags);
         print(flags, created, ({ id, sidecarToken }) =>
           sidecarToken
-            ? `${id}\n\nOn the machine, run:\n  BATON_SIDECAR_TOKEN=${sidecarToken} baton sidecar --gateway ${baton.url}`
+            ? `${id}\n\nOn the machine, run:\n  BATON_SIDECAR_TOKEN=${sidecarToken} baton sidecar --gateway ${url}`
             : id,
         );
       },
@@ -100,8 +93,9 @@ export function registerSandboxes(program: Command): void {
   });
 
   about(group, "rm", "stop its processes and erase its data").action(async (sandbox: string, flags: GatewayFlags) => {
-    await (await connectSandbox({ ...flags, sandbox })).delete();
-    print(flags, { deleted: sandbox }, () => "Deleted.");
+    const target = await connectSandbox({ ...flags, sandbox });
+    await target.delete();
+    print(flags, { deleted: target.id }, () => "Deleted.");
   });
 
   for (const [name, description, done] of [

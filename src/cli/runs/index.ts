@@ -1,7 +1,8 @@
 import { Argument, type Command } from "commander";
 import type { Grant, Harness } from "../../client/index.ts";
 import { UsageError } from "../exit.ts";
-import { operationOption, readProfile, textArgument } from "../interactive.ts";
+import { readProfile, textArgument } from "../input.ts";
+import { operationOption } from "../interactive.ts";
 import { plain, print, table } from "../output.ts";
 import { connectSandbox, examples, type SandboxFlags, sandboxCommand } from "../target.ts";
 import { describeQuestion, follow } from "./follow.ts";

@@ -1,6 +1,7 @@
 import { renderUnicodeCompact } from "uqr";
 import type { Terminal } from "../../client/index.ts";
 import { note, print } from "../output.ts";
+import { publicUrl } from "../target.ts";
 import type { ShareFlags } from "./index.ts";
 
 const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\])$/;
@@ -13,6 +14,7 @@ const qrCode = (text: string): string =>
 export async function printLink(terminal: Terminal, machine: string, flags: ShareFlags): Promise<void> {
   const access = flags.watch ? "watch" : "control";
   const share = await terminal.share({ access, ttlMinutes: flags.minutes, subject: flags.name });
+  share.url = `${await publicUrl(terminal.sandbox.gateway, flags)}/${new URL(share.url).hash}`;
   print(flags, share, ({ url }) => (process.stdout.isTTY ? `${qrCode(url)}\n\n${url}\n` : url));
   if (flags.json) return;
   note(
@@ -22,6 +24,6 @@ export async function printLink(terminal: Terminal, machine: string, flags: Shar
   );
   note(`It works until ${new Date(share.expiresAt).toLocaleString()}, unless it is revoked first.`);
   if (LOOPBACK.test(new URL(share.url).hostname)) {
-    note("This gateway listens on this machine only, so the link will not open elsewhere. See --gateway.");
+    note("This link opens on this machine only. For others, use --gateway, or give `baton up` a BATON_PUBLIC_URL.");
   }
 }

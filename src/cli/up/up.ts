@@ -44,7 +44,8 @@ export async function up(flags: UpFlags): Promise<void> {
     for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, stop);
   });
   const ready: LocalGateway = { ...access, sandboxId: sidecar?.sandboxId };
-  await saveLocalGateway(stateDir, ready);
+  const publicUrl = vars.BATON_PUBLIC_URL && new URL(vars.BATON_PUBLIC_URL).origin;
+  await saveLocalGateway(stateDir, { ...ready, publicUrl });
   print(flags, ready, () => welcome(ready, stateDir));
 
   if (!gateway.ended.aborted) await Promise.race([stopped, once(gateway.ended, "abort")]);

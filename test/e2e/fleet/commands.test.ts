@@ -37,6 +37,32 @@ describe("baton sandboxes", () => {
     await run(["sandboxes", "rm", id]);
     expect(await attempt(["sandboxes", "show", id])).toMatchObject({ code: 4 });
   });
+
+  it("takes a sandbox's name for its id, unless two have it or it is another's id", async () => {
+    const { gateway, sidecar } = stack;
+    const names = ["only", "twin", "twin", sidecar.sandboxId];
+    const [only] = await Promise.all(names.map((name) => gateway.createSandbox({ name })));
+    await expect.poll(() => run(["sandboxes", "ls"])).toSatisfy((list: string) => list.split("pending").length > 4);
+    expect(await json("sandboxes", "show", sidecar.sandboxId)).toMatchObject({ id: sidecar.sandboxId });
+    expect(await attempt(["sandboxes", "rm", "twin"])).toMatchObject({ code: 2 });
+    expect(await attempt(["sessions", "--sandbox", "nobody"])).toMatchObject({ code: 4 });
+    expect(await json("sandboxes", "rm", "only")).toEqual({ deleted: only?.id });
+  });
+});
+
+describe("baton sidecar", () => {
+  it("names a token of the other kind, and a token file that is empty or is a folder", async () => {
+    const { home } = stack.sidecar;
+    const { sidecarToken } = await stack.gateway.createSandbox();
+    writeFileSync(join(home, "empty"), "\n");
+    const results = await Promise.all([
+      attempt(["sidecar"], { BATON_JOIN_TOKEN: sidecarToken }),
+      attempt(["sidecar", "--token-file", join(home, "empty")]),
+      attempt(["sidecar", "--token-file", home]),
+    ]);
+    const causes = ["Give that as BATON_SIDECAR_TOKEN", `${home}/empty is empty`, `Cannot read ${home}:`];
+    expect(results).toMatchObject(causes.map((cause) => ({ code: 2, stderr: expect.stringContaining(cause) })));
+  });
 });
 
 describe("baton revoke", () => {
@@ -57,6 +83,12 @@ describe("baton revoke", () => {
     expect(await json("grants", "ls")).toEqual([]);
   });
 
+  it("takes a token's id", async () => {
+    const { token, tokenId } = await json<{ token: string; tokenId: string }>("token", "--scope", "read-only");
+    await run(["revoke", "--token-id", tokenId]);
+    expect((await stack.sidecar.fetch("/health", { token })).status).toBe(401);
+  });
+
   it("cuts a pasted sidecar token", async () => {
     const { id, sidecarToken } = await stack.gateway.createSandbox();
     const fresh = await run(["revoke", sidecarToken]);
@@ -64,15 +96,18 @@ describe("baton revoke", () => {
     await stack.gateway.startSidecar({ sandbox: { id, sidecarToken: fresh } });
   });
 
-  it.each([[[]], [["nonsense"]], [["--all", "--subject", "ana"]]])("refuses %j", async (args) => {
-    expect(await attempt(["revoke", ...args])).toMatchObject({ code: 2 });
-  });
+  it.each([[[]], [["nonsense"]], [["--all", "--subject", "ana"]], [["--token-id", "key-09aa09aa09aa09aa"]]])(
+    "refuses %j",
+    async (args) => {
+      expect(await attempt(["revoke", ...args])).toMatchObject({ code: 2 });
+    },
+  );
 });
 
 describe("the other commands", () => {
   it("set variables from a file with a BOM and CRLF, and from the caller's own", async () => {
     const file = join(stack.sidecar.home, "keys.env");
-    writeFileSync(file, '\ufeffFIRST=abc\r\n# note\r\nSECOND="a b"\r\n');
+    writeFileSync(file, '\ufeffFIRST=abc\r\n# note\r\n  \r\nSECOND="a b"\r\n');
     expect(await run(["env", "--file", file, "THIRD", "FOURTH=x=y"], { THIRD: "12345" })).toBe(
       "FIRST\nSECOND\nTHIRD\nFOURTH",
     );
