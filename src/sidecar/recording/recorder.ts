@@ -129,17 +129,19 @@ export class Recorder {
     if (this.#terminal.exit) events.push({ kind: "o", atMs: this.#elapsedMs, to: this.#terminal.screen.end });
     const from = this.#offset;
     const wasFlowing = flowingMs(this.#terminal) > 0;
-    for (const event of events) {
-      if (event.kind !== "o") this.#lines.note(event.atMs, event.kind, event.text);
-      else while (this.#addOutput(event)) if (this.#lines.length >= WRITE_BYTES) await this.#write();
+    for (const [index, event] of events.entries()) {
+      if (event.kind !== "o") {
+        this.#lines.note(event.atMs, event.kind, event.text);
+        continue;
+      }
+      while (this.#addOutput(event)) if (this.#lines.length >= WRITE_BYTES) await this.#write();
+      if (!wasFlowing || this.#offset >= event.to || this.#ended) continue;
+      // What was held back only because output flowed is written once it has stopped, and what follows it waits too.
+      this.#events.unshift(...events.slice(index));
+      this.#flushSoon();
+      break;
     }
     await this.#write();
-    // What was held back only because output flowed is written once it has stopped.
-    const last = events.findLast((event) => event.kind === "o");
-    if (wasFlowing && last && this.#offset < last.to && !this.#ended) {
-      this.#events.unshift(last);
-      this.#flushSoon();
-    }
     if (this.#offset - from < PIECE_BYTES) this.#lines = new CastLines();
     else this.#flushSoon();
     if (this.#terminal.screen.end - this.#offset <= LAG_MAX_BYTES) this.#release();

@@ -73,6 +73,20 @@ describe("a recording", () => {
     terminal.end();
   });
 
+  it("keeps output that was held back in front of a resize, so that time never runs backwards", async () => {
+    await using dir = await tempDir();
+    const recordings = await open(dir.path);
+    const terminal = new FakeTerminal();
+    const recorder = recordings.start(terminal, () => {});
+    terminal.print("$ npm").screen.resize({ cols: 100, rows: 30 });
+    await recorder.flush();
+    terminal.end();
+    await recorder.done;
+    const { events } = await play(recordings);
+    expect(outputOf(events)).toBe("$ npm");
+    expect(events.at(-1)?.slice(1)).toEqual(["r", "100x30"]);
+  });
+
   it("holds a flood back until it is saved", async () => {
     await using dir = await tempDir();
     const recordings = await open(dir.path);
