@@ -3,7 +3,7 @@ import type { ITerminalAddon, IUnicodeVersionProvider, Terminal } from "@xterm/h
 import headless from "@xterm/headless";
 import type { Size } from "../../protocol/fields.ts";
 import { MIB } from "../../protocol/limits.ts";
-import { mendEraseAbove } from "../../protocol/xterm-mend.ts";
+import { mendXterm } from "../../protocol/xterm-mend.ts";
 import { Extras } from "./extras.ts";
 import { type Core, coreOf, type Link } from "./xterm-internals.ts";
 
@@ -11,6 +11,8 @@ import { type Core, coreOf, type Link } from "./xterm-internals.ts";
 export const AREA_MAX_CELLS = 500_000;
 export const SCROLLBACK_LINES = 1000;
 export const COMBINING_MARKS_MAX = 16;
+/** How many times narrower one step of a resize may make the screen. */
+const NARROWING_MAX = 8;
 const TITLE_MAX_CHARS = 1024;
 const LINKS_MAX_CHARS = MIB;
 const LINK_MAX_CHARS = 8192;
@@ -45,7 +47,7 @@ export class Emulator {
     this.terminal.unicode.activeVersion = "11";
     boundLinks(this.core);
     boundTitles(this.core);
-    mendEraseAbove(this.terminal);
+    mendXterm(this.terminal);
     for (const final of "LMST") {
       this.core._inputHandler.registerCsiHandler({ final }, ({ params }) => {
         params[0] = Math.min(params[0] as number, this.terminal.rows);
@@ -71,6 +73,9 @@ export class Emulator {
     const { terminal } = this;
     // xterm widens every line before it drops any, which from tall to wide would take hundreds of megabytes.
     if (cols * terminal.rows > AREA_MAX_CELLS) terminal.resize(terminal.cols, rows);
+    // It also rewraps all before it drops any, and overflows the stack if one line becomes 100,000 rows.
+    while (terminal.cols > NARROWING_MAX * cols)
+      terminal.resize(Math.ceil(terminal.cols / NARROWING_MAX), terminal.rows);
     terminal.options.scrollback = scrollbackFor(Math.max(cols, terminal.cols));
     terminal.resize(cols, rows);
     terminal.options.scrollback = scrollbackFor(cols);

@@ -15,15 +15,16 @@ const SLICE_MAX_BYTES = 2 * KIB;
 
 /** A stretch of plain output, and where it ended when it was last searched for lines to skip. */
 type Run = { from: number; to: number; searchedTo: number };
-type Query = { offset: number; text: string };
+/** What happened at an offset, and is not in the stream. */
+type Stop = { offset: number; query: string } | { offset: number; size: Size };
 
-/** Takes the emulator through the stream, some way behind its end, and answers each query from where it was asked. */
+/** Takes the emulator through the stream, some way behind its end, and answers or resizes where that was asked. */
 export class Follower {
   readonly emulator: Emulator;
   readonly #ring: Ring;
   readonly #runs: Run[] = [];
-  #queries: Query[] = [];
-  #nextQuery = 0;
+  #stops: Stop[] = [];
+  #nextStop = 0;
   #replies = "";
   #offset = 0;
   /** After a skip the emulator is wrong until here, where the last of the lines that it missed would have left. */
@@ -38,14 +39,14 @@ export class Follower {
     return this.#offset;
   }
 
-  get waitingQueries(): number {
-    return this.#queries.length - this.#nextQuery;
+  get waitingStops(): number {
+    return this.#stops.length - this.#nextStop;
   }
 
   notePlain(from: number, to: number): void {
     const last = this.#runs.at(-1);
-    // A skip needs every line up to the run's end to be emulated before the next answer.
-    if (last?.to === from && this.#queries.at(-1)?.offset !== from) {
+    // A skip needs every line up to the run's end to be emulated before the next stop.
+    if (last?.to === from && this.#stops.at(-1)?.offset !== from) {
       last.to = to;
       return;
     }
@@ -53,8 +54,12 @@ export class Follower {
     this.#runs.push({ from, to, searchedTo: from });
   }
 
-  noteQuery(text: string): void {
-    this.#queries.push({ offset: this.#ring.end, text });
+  noteQuery(query: string): void {
+    this.#stops.push({ offset: this.#ring.end, query });
+  }
+
+  noteResize(size: Size): void {
+    this.#stops.push({ offset: this.#ring.end, size });
   }
 
   takeReplies(): string {
@@ -63,34 +68,43 @@ export class Follower {
     return replies;
   }
 
-  /** Works until it is at `target` with no query waiting, or the time is up. */
+  /** Works until it is at `target` with no stop waiting, or the time is up. */
   advance(target: number, budgetMs: number): void {
     const deadline = performance.now() + budgetMs;
-    while (this.#offset < target || this.waitingQueries > 0) {
+    while (this.#offset < target || this.waitingStops > 0) {
       this.#step();
       if (performance.now() > deadline) return;
     }
   }
 
-  /** Works on until the emulator is what a viewer would be at `offset`, and that is between sequences. */
+  /**
+   * Works on until the emulator is what a viewer would be at `offset`, and that is between sequences. Readers need the
+   * present size, so a resize that still lies ahead happens early.
+   */
   settle(): void {
     while (this.#offset < this.#exactFrom || !this.emulator.betweenSequences) this.#step();
+    const waiting = this.#stops.slice(this.#nextStop);
+    const resize = waiting.findLast((stop) => "size" in stop);
+    if (resize) this.emulator.resize(resize.size);
+    this.#stops = waiting.filter((stop) => "query" in stop);
+    this.#nextStop = 0;
   }
 
   #step(): void {
-    const query = this.#queries[this.#nextQuery];
-    if (query?.offset === this.#offset) {
-      this.#replies += answer(this.emulator, query.text);
-      if (2 * ++this.#nextQuery >= this.#queries.length) {
-        this.#queries = this.#queries.slice(this.#nextQuery);
-        this.#nextQuery = 0;
+    const stop = this.#stops[this.#nextStop];
+    if (stop?.offset === this.#offset) {
+      if ("size" in stop) this.emulator.resize(stop.size);
+      else this.#replies += answer(this.emulator, stop.query);
+      if (2 * ++this.#nextStop >= this.#stops.length) {
+        this.#stops = this.#stops.slice(this.#nextStop);
+        this.#nextStop = 0;
       }
       return;
     }
     if (this.#skip()) return;
     const { cols, rows } = this.emulator.terminal;
     const sliceBytes = Math.max(SLICE_MIN_BYTES, Math.min(SLICE_MAX_BYTES, (SLICE_CELL_BYTES / (cols * rows)) | 0));
-    const limit = query?.offset ?? this.#ring.end;
+    const limit = stop?.offset ?? this.#ring.end;
     const to = Math.min(limit, this.#offset + sliceBytes);
     const slice = this.#ring.slice(this.#offset, to);
     const length = to === limit ? slice.length : characterBoundary(slice);

@@ -16,7 +16,7 @@ export const RING_BYTES = WINDOW_MAX_BYTES + STRING_MAX_BYTES + 256 * KIB;
 /** How far the emulator may trail. The further, the more of a flood it can skip. */
 const LAG_MAX_BYTES = MIB;
 const WRITE_MAX_BYTES = 64 * KIB;
-const WAITING_QUERIES_MAX = 1024;
+const WAITING_STOPS_MAX = 1024;
 const QUIET_MS = 20;
 /** How long the emulator keeps the thread in one turn, and for a reader who is waiting. */
 const TURN_MS = 4;
@@ -36,7 +36,7 @@ export type Repaint = Size & { bytes: Uint8Array; offset: number };
 
 /**
  * One terminal's output and what it looks like. A write is only filtered and stored; the emulator follows when output
- * pauses, or when a query, a reader or its distance from the end calls for it.
+ * pauses, or when a query, a resize, a reader or its distance from the end calls for it.
  */
 export class Screen {
   readonly #host: ScreenHost;
@@ -122,9 +122,9 @@ export class Screen {
   resize(size: Size): Size {
     const fitted = fitSize(size);
     if (fitted.cols === this.#size.cols && fitted.rows === this.#size.rows) return this.#size;
-    this.#catchUp();
-    this.#follower.emulator.resize(fitted);
     this.#size = fitted;
+    this.#follower.noteResize(fitted);
+    if (!this.#turn) this.#work(0);
     for (const listener of this.#resizeListeners) listener(fitted);
     return fitted;
   }
@@ -186,7 +186,7 @@ export class Screen {
   }
 
   get #behind(): boolean {
-    return this.#follower.waitingQueries > 0 || this.end - this.#follower.offset > LAG_MAX_BYTES;
+    return this.#follower.waitingStops > 0 || this.end - this.#follower.offset > LAG_MAX_BYTES;
   }
 
   /** Takes the emulator to `target`, and past whatever it must not leave waiting, one short turn at a time. */
@@ -198,7 +198,7 @@ export class Screen {
     this.#reply();
     // Only the work that follows a pause aims at the end.
     if (target === this.end && !this.#turn) this.#scrollback.update();
-    this.#lagging = this.end - follower.offset > LAG_MAX_BYTES || follower.waitingQueries > WAITING_QUERIES_MAX;
+    this.#lagging = this.end - follower.offset > LAG_MAX_BYTES || follower.waitingStops > WAITING_STOPS_MAX;
     this.#tellHost();
   }
 

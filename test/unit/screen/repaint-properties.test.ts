@@ -1,5 +1,5 @@
 import * as fc from "fast-check";
-import { describe, expect, it } from "vitest";
+import { afterEach, beforeEach, describe, expect, it, vi } from "vitest";
 import { characterBoundary } from "../../../src/protocol/utf8.ts";
 import { anyOutput, noise, pieceLengths, plainText, sizes } from "./output-arbitraries.ts";
 import { Viewer, Watched } from "./viewer.ts";
@@ -7,6 +7,10 @@ import { Viewer, Watched } from "./viewer.ts";
 // The suite's cases are the same on every run. PROPERTY_RUNS asks for that many new ones.
 const numRuns = Number(process.env.PROPERTY_RUNS ?? 600);
 fc.configureGlobal(process.env.PROPERTY_RUNS ? {} : { seed: 1 });
+
+// The emulator works to a clock, so on a busy machine a reader could find it behind.
+beforeEach(() => void vi.useFakeTimers({ toFake: ["performance"] }));
+afterEach(() => void vi.useRealTimers());
 
 describe("a late viewer", () => {
   it("equals a continuous one, wherever it joins and however the output is cut", async () => {
@@ -29,9 +33,22 @@ describe("a late viewer", () => {
     await fc.assert(
       fc.property(sizes, sizes, anyOutput(40), plainText(6), (size, resized, before, after) => {
         using watched = new Watched(size);
-        watched.write(before).screen.resize(resized);
-        watched.viewer.terminal.resize(resized.cols, resized.rows);
+        watched.write(before).resize(resized);
         expect(watched.write(`\r${after.replaceAll("\u0301", "")}`).join().state).toEqual(watched.viewer.state);
+      }),
+      { numRuns },
+    );
+  });
+
+  it("equals a continuous one through a resize that comes after it joined", async () => {
+    const program = fc.constantFrom("", "\r\n\x1b[?1049h\x1b[Hfull screen");
+    await fc.assert(
+      fc.property(sizes, sizes, plainText(40), program, (size, resized, shell, opening) => {
+        using watched = new Watched(size);
+        const late = watched.write(shell + opening).join();
+        expect(late.state).toEqual(watched.viewer.state);
+        watched.resize(resized).write(opening && "\x1b[?1049l");
+        expect(late.state).toEqual(watched.viewer.state);
       }),
       { numRuns },
     );
@@ -74,10 +91,7 @@ describe("a late viewer", () => {
       fc.property(sizes, fc.array(step, { minLength: 2, maxLength: 5 }), (size, steps) => {
         using watched = new Watched(size);
         for (const [output, flood, erase, resized] of steps) {
-          if (resized) {
-            watched.screen.resize(resized);
-            watched.viewer.terminal.resize(resized.cols, resized.rows);
-          }
+          if (resized) watched.resize(resized);
           const { bytes } = watched.write(`\r${output}${flood}${erase}`.replaceAll("?7l", "?7h")).screen.repaint();
           expect(new Viewer(watched.screen.size).write(bytes).state).toEqual(watched.viewer.state);
         }

@@ -101,6 +101,7 @@ describe("costly output", () => {
   });
 
   it("caps the area, through any resize", () => {
+    vi.useFakeTimers({ toFake: ["performance"] });
     const screen = unwatched(4096, 4096);
     expect(screen.size).toEqual({ cols: 4096, rows: Math.floor(AREA_MAX_CELLS / 4096) });
     expect(screen.resize({ cols: 100, rows: 4096 })).toEqual({ cols: 100, rows: 4096 });

@@ -1,7 +1,7 @@
 import unicode11 from "@xterm/addon-unicode11";
 import headless, { type Terminal } from "@xterm/headless";
 import type { Size } from "../../../src/protocol/fields.ts";
-import { mendEraseAbove } from "../../../src/protocol/xterm-mend.ts";
+import { mendXterm } from "../../../src/protocol/xterm-mend.ts";
 import { Extras } from "../../../src/sidecar/screen/extras.ts";
 import { Screen } from "../../../src/sidecar/screen/screen.ts";
 import { type Core, coreOf, type Grid } from "../../../src/sidecar/screen/xterm-internals.ts";
@@ -14,10 +14,11 @@ export class Viewer {
   typed = "";
   readonly #extras: Extras;
 
-  constructor(size: Size) {
+  constructor(size: Size, scrollback = 1000) {
     this.terminal = new headless.Terminal({
       cols: size.cols,
       rows: size.rows,
+      scrollback,
       allowProposedApi: true,
       logLevel: "off",
       windowOptions: { pushTitle: true, popTitle: true, getWinSizeChars: true },
@@ -25,7 +26,7 @@ export class Viewer {
     this.terminal.loadAddon(new unicode11.Unicode11Addon());
     this.terminal.unicode.activeVersion = "11";
     this.core = coreOf(this.terminal);
-    mendEraseAbove(this.terminal);
+    mendXterm(this.terminal);
     this.#extras = new Extras(this.terminal);
     // xterm forgets a link when the line it was opened on goes, even if cells still point to it.
     const links = [{ uri: "" }];
@@ -88,8 +89,9 @@ export class Viewer {
       let last = "";
       for (let x = 0; x < cols && line?.getCell(x, cell); x += cell.getWidth() || 1) {
         const chars = x + cell.getWidth() > cols ? "" : cell.getChars();
-        // Of a blank cell only the background is compared: it may have been erased or printed as a space.
-        const blank = chars === "" || chars === " ";
+        // A space that shows only its background may as well have been erased.
+        const marked = cell.isInverse() || cell.isUnderline() || cell.isStrikethrough() || cell.isOverline();
+        const blank = chars === "" || (chars === " " && !marked);
         const look = blank ? `${cell.getBgColorMode()}/${cell.getBgColor()}` : this.#look(cell);
         text += (look === last ? "" : `<${look}>`) + (chars || " ");
         last = look;
@@ -131,6 +133,7 @@ export class Watched {
       },
     });
     this.viewer = new Viewer(this.screen.size);
+    this.screen.onResize(({ cols, rows }) => this.viewer.terminal.resize(cols, rows));
     let offset = 0;
     this.screen.onOutput(() => {
       const frame = Buffer.from(this.screen.read(offset));
@@ -155,10 +158,17 @@ export class Watched {
     return this;
   }
 
+  /** Resizes the screen and all of its viewers. */
+  resize(size: Size): this {
+    this.screen.resize(size);
+    return this;
+  }
+
   /** Attaches a viewer now, and keeps it up to date. */
   join(viewer: Viewer = new Viewer(this.screen.size)): Viewer {
     const repaint = this.screen.repaint();
     viewer.write(repaint.bytes).write(this.screen.read(repaint.offset));
+    this.screen.onResize(({ cols, rows }) => viewer.terminal.resize(cols, rows));
     let offset = this.screen.end;
     this.screen.onOutput(() => {
       viewer.write(this.screen.read(offset));
