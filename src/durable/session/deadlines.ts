@@ -30,8 +30,7 @@ export async function meetDeadlines(core: Core): Promise<void> {
     core.save();
   }
   sweepGuard(core, nowMs);
-  // An instance that was evicted may have left something unreported, and this one cannot tell.
-  core.reporter.changed();
+  core.reporter.inherit();
   await core.reporter.flush();
   if (!state.policy.deleted) core.arm();
 }

@@ -46,6 +46,11 @@ export class Reporter {
     this.#later.request(Math.max(notBeforeMs, this.#budgetSpentUntilMs - nowMs - BURST_REPORTS * REPORT_EVERY_MS));
   }
 
+  /** An evicted instance may have left something unreported. This one cannot tell, but any report of its own covers it. */
+  inherit(): void {
+    if (this.#changes === 0) this.changed();
+  }
+
   /** Reports every change so far. If the Sandbox cannot be reached they stay `owed`, for the alarm to try again. */
   async flush(): Promise<void> {
     this.#later.cancel();
