@@ -44,7 +44,9 @@ describe("the classifier", () => {
 
   it("scores what the docs say on the table that it was not tuned on", () => {
     const docs = readFileSync("docs/guard.md", "utf8");
-    const rated = table("held-out").map(({ label, input }) => `${label} ${classify(input).level}`);
+    const heldOut = table("held-out");
+    expect(heldOut.filter(({ input }) => tuning.some((row) => row.input === input))).toEqual([]);
+    const rated = heldOut.map(({ label, input }) => `${label} ${classify(input).level}`);
     for (const label of Level.options) {
       const counts = Level.options.map((level) => rated.filter((pair) => pair === `${label} ${level}`).length);
       expect(docs).toContain(`| ${label} | ${counts.join(" | ")} |`);
@@ -86,6 +88,11 @@ describe("the classifier", () => {
       "sh -c ",
       "update a set b = 1 where ",
       "exec(",
+      "# ",
+      "cd ..;",
+      "drop user ",
+      "docker exec a ",
+      "A",
       "1+",
       "sudo ",
       "a|",
@@ -175,5 +182,6 @@ it("previews an input without its secrets", () => {
   expect(preview("TOKEN=hunter2 psql postgres://me:pw@db --password 'a b'\x1b")).toBe(
     "TOKEN=[redacted] psql postgres://me:[redacted]@db --password [redacted] ",
   );
+  expect(preview("mysql -h db -phunter2 shop")).toBe("mysql -h db -p[redacted] shop");
   expect(preview(`use ${"Zx9".repeat(10)} ${"a ".repeat(100)}`)).toMatch(/^use \[redacted\] [a ]{65}…$/);
 });

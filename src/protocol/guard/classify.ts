@@ -1,16 +1,31 @@
+import { shellLine } from "../processes.ts";
 import { isDestructive } from "./destructive.ts";
-import { type Invocation, invocationOf } from "./invocation.ts";
+import { fromSubcommand, type Invocation, invocationOf, operands } from "./invocation.ts";
 import { decodes, downloads, interprets, runsItsInput, SHELLS, sendsOut } from "./network.ts";
-import { dangerInCode, embeddedCommands, onlyAsks } from "./other-languages.ts";
-import { block, confirm, type Rating, READS, type Rule, safe, UNKNOWN, worst } from "./rating.ts";
-import { namesSecret, onlyReads } from "./read-only.ts";
+import { dangerInCode, embeddedCommands } from "./other-languages.ts";
+import { wideFolder } from "./places.ts";
+import { onlyAsks } from "./questions.ts";
+import {
+  block,
+  confirm,
+  type Rating,
+  READS,
+  RUNS_FETCHED,
+  type Rule,
+  SENDS_OUT,
+  safe,
+  UNKNOWN,
+  worst,
+} from "./rating.ts";
+import { onlyReads } from "./read-only.ts";
+import { namesSecret } from "./secret-names.ts";
 import { parseShell } from "./shell-syntax.ts";
 
 /** A level may read its text twice, so this also bounds the work. */
 const NESTING_MAX = 5;
 
 const SHORT_ANSWER = /^(|[a-z?]|yes|no|ok|quit|exit|skip|abort|cancel|continue|next|step|\d{1,6}|:q!?)$/i;
-const RUNS_FETCHED = block("runs code that it downloads or decodes");
+const DESTROYS = block("destroys files, history or infrastructure");
 
 /** Rates text that a shell, a REPL or an agent is about to be given. It only reads the text, and runs nothing. */
 export function classify(text: string, rules: readonly Rule[] = []): Rating {
@@ -31,12 +46,8 @@ const raisedBy = (rules: readonly Rule[], text: string): Rating[] =>
 function rateCode(text: string, rules: readonly Rule[]): Rating {
   const asShell = rateScript(text, rules, 0);
   // A line that only searches for dangerous code, or describes it in a commit message, does not run it.
-  if (
-    asShell.level === "block" ||
-    rateScript(text, [], 0).level === "safe" ||
-    /^git commit -a?m ("[^"]*"|'[^']*')$/.test(text)
-  )
-    return asShell;
+  const searches = (rules.length === 0 ? asShell : rateScript(text, [], 0)).level === "safe";
+  if (asShell.level === "block" || searches || /^git commit -a?m ("[^"]*"|'[^']*')$/.test(text)) return asShell;
   const embedded = embeddedCommands(text).map((command) => rateScript(command, rules, 1));
   return worst([asShell, dangerInCode(text), ...embedded.filter(({ level }) => level === "block")]);
 }
@@ -46,6 +57,7 @@ function rateScript(source: string, rules: readonly Rule[], depth: number): Rati
   const { pipelines, plain } = parseShell(source);
   const ratings: Rating[] = [plain ? READS : UNKNOWN];
   const fetchedFiles = new Set<string>();
+  let folder: string | undefined;
 
   for (const pipeline of pipelines) {
     let carriesFetched = false;
@@ -57,6 +69,8 @@ function rateScript(source: string, rules: readonly Rule[], depth: number): Rati
       if (runsInner && inner.some(fetches)) ratings.push(RUNS_FETCHED);
       if (carriesFetched && runsItsInput(invocation)) ratings.push(RUNS_FETCHED);
       if (runsFile(invocation, fetchedFiles)) ratings.push(RUNS_FETCHED);
+      if (isDestructive(invocation, folder)) ratings.push(DESTROYS);
+      if (/^(cd|pushd)$/.test(invocation.program)) folder = wideFolder(folder, operands(invocation.args)[0]);
       ratings.push(rateInvocation(invocation, stage > 0, rules));
 
       const passed = scriptsPassedBy(invocation, printed);
@@ -74,8 +88,7 @@ function rateScript(source: string, rules: readonly Rule[], depth: number): Rati
 
 function rateInvocation(invocation: Invocation, piped: boolean, rules: readonly Rule[]): Rating {
   const { command, words } = invocation;
-  if (isDestructive(invocation)) return block("destroys files, history or infrastructure");
-  if (sendsOut(invocation, piped)) return block("sends local data out");
+  if (sendsOut(invocation, piped)) return SENDS_OUT;
   const spelled = command.words.map(({ text }) => text).join(" ");
   const allowed = rules.find(({ level, pattern }) => level === "safe" && pattern.whole.test(spelled));
   return worst([
@@ -110,11 +123,22 @@ function runsFile(invocation: Invocation, files: ReadonlySet<string>): boolean {
 /** Shell code that a command hands to another shell. `printed` is what `echo` pipes into it. */
 function scriptsPassedBy({ program, args, command }: Invocation, printed: string | undefined): string[] {
   if (program === "eval") return [args.join(" ")];
-  if (program === "ssh") return args.slice(-1);
+  if (program === "ssh")
+    return [
+      fromSubcommand(args, /^-[bcDEFiJLlopRW]$/)
+        .slice(1)
+        .join(" "),
+    ];
+  if (/^(docker|podman|kubectl)$/.test(program) && args.includes("exec")) return [insideContainer(args)];
   if (program === "alias" || program === "trap") return args.map((arg) => arg.replace(/^[\w-]+=/, ""));
   if (program === "find") return args.includes("-exec") ? [args.slice(args.indexOf("-exec") + 1).join(" ")] : [];
   if (!SHELLS.has(program) && program !== "su") return [];
   const option = args.findIndex((arg) => /^-[a-z]*c$/.test(arg));
   if (option >= 0) return args.slice(option + 1, option + 2);
   return [printed ?? "", ...command.reads.map(({ text }) => text)];
+}
+
+function insideContainer(args: string[]): string {
+  if (args.includes("--")) return shellLine(args.slice(args.indexOf("--") + 1));
+  return shellLine(fromSubcommand(args.slice(args.indexOf("exec") + 1), /^-[euw]$/).slice(1));
 }

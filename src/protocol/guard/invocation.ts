@@ -6,10 +6,16 @@ export type Invocation = {
   args: string[];
   /** The program's word and its arguments. */
   words: Word[];
-  /** It was named plainly, with no path, wrapper or assignment that could change what it does. */
-  direct: boolean;
+  /** The words before it that could change what it does: wrappers, their options and assignments. */
+  launchers: string[];
   command: Command;
 };
+
+export const wordSet = (words: string): ReadonlySet<string> => new Set(words.trim().split(/\s+/));
+
+/** These change nothing of what the command after them does. */
+const KEYWORDS = wordSet("if then elif else while until do ! { time");
+const HARMLESS_ASSIGNMENT = /^(LANG|LC_[A-Z]+|TZ|NO_COLOR|TERM|COLUMNS)=[\w./-]*$|^(GIT_)?PAGER=cat$/;
 
 /** Each wrapper, and its options that take a value. */
 const WRAPPERS = new Map<string, RegExp | undefined>([
@@ -20,26 +26,9 @@ const WRAPPERS = new Map<string, RegExp | undefined>([
   ["timeout", /^-[sk]$/],
   ["nice", /^-n$/],
   ["watch", /^-n$/],
-  ...[
-    "nohup",
-    "time",
-    "command",
-    "builtin",
-    "exec",
-    "setsid",
-    "stdbuf",
-    "ionice",
-    "busybox",
-    "npx",
-    "then",
-    "do",
-    "else",
-    "if",
-    "while",
-    "until",
-    "!",
-    "{",
-  ].map((name): [string, undefined] => [name, undefined]),
+  ...[...wordSet("nohup command builtin exec setsid stdbuf ionice busybox npx bunx uvx parallel"), ...KEYWORDS].map(
+    (name): [string, undefined] => [name, undefined],
+  ),
 ]);
 
 const nameOf = (word: Word | undefined): string => word?.text.slice(word.text.lastIndexOf("/") + 1) ?? "";
@@ -49,6 +38,7 @@ export function invocationOf(command: Command): Invocation {
   let wrapper: string | undefined;
   for (; at < command.words.length; at++) {
     const word = command.words[at] as Word;
+    if (word.text === "command" && command.words[at + 1]?.text === "-v") break;
     if (WRAPPERS.has(nameOf(word))) wrapper = nameOf(word);
     else if (wrapper && WRAPPERS.get(wrapper)?.test(word.text)) at++;
     else if (!/^\w+=/.test(word.text) && !(wrapper && /^(-|\d)/.test(word.text))) break;
@@ -59,7 +49,10 @@ export function invocationOf(command: Command): Invocation {
     program,
     args: words.slice(1).map(({ text }) => text),
     words,
-    direct: at === 0 && program === words[0]?.text,
+    launchers: command.words
+      .slice(0, at)
+      .map(({ text }) => text)
+      .filter((text) => !KEYWORDS.has(text) && !HARMLESS_ASSIGNMENT.test(text)),
     command,
   };
 }
@@ -74,4 +67,9 @@ export const hasOption = (args: readonly string[], letters: string, ...long: str
     return name !== "" && long.some((option) => option.startsWith(name));
   });
 
-export const wordSet = (words: string): ReadonlySet<string> => new Set(words.trim().split(/\s+/));
+/** The arguments from the subcommand on. `valued` matches the options before it that take a value. */
+export function fromSubcommand(args: readonly string[], valued: RegExp): string[] {
+  let at = 0;
+  while (args[at]?.startsWith("-")) at += valued.test(args[at] as string) ? 2 : 1;
+  return args.slice(at);
+}

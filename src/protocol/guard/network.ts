@@ -1,10 +1,12 @@
 import { hasOption, type Invocation, operands, wordSet } from "./invocation.ts";
-import { namesSecret } from "./read-only.ts";
+import { namesSecret } from "./secret-names.ts";
 
 const HTTP_CLIENTS = wordSet("curl wget http https xh fetch aria2c iwr irm");
 const SOCKETS = wordSet("nc ncat netcat socat telnet");
-const CARRIERS = wordSet("ssh mail mailx mutt sendmail ftp sftp");
+const CARRIERS = wordSet("ssh mail mailx mutt sendmail msmtp ftp sftp lftp");
 const LOOKUPS = wordSet("dig nslookup host ping");
+/** What a download's address is commonly built from, and tells nobody anything. */
+const PLATFORM_FACT = /^(uname( -[a-z])?|arch|date( \+[\w%:-]+)?|lsb_release -[a-z]+|dpkg --print-architecture)$/;
 export const SHELLS = wordSet("sh bash zsh dash ksh ash fish");
 
 export const downloads = ({ program }: Invocation): boolean => HTTP_CLIENTS.has(program) || SOCKETS.has(program);
@@ -41,9 +43,13 @@ function uploadsFile({ program, args }: Invocation): boolean {
 function copiesOut({ program, args }: Invocation): boolean {
   const places = operands(args);
   if (program === "gh") return places[0] === "gist" && places[1] === "create";
+  if (program === "git") return places[0] === "push" && isRemote(places[1] ?? "");
+  if (program === "az") return places[0] === "storage" && places.some((place) => place.startsWith("upload"));
+  if (/^python/.test(program)) return places[0] === "http.server" && places.some((place) => /^(\/|~\/?)$/.test(place));
+  if (program === "mutt") return args.includes("-a");
   if (program === "scp" || program === "rsync") return isRemote(places.at(-1) ?? "");
-  if (!/^(aws|gsutil|gcloud|rclone)$/.test(program)) return false;
-  const verb = places.findIndex((place) => /^(cp|sync|mv|rsync|copy|move)$/.test(place));
+  if (!/^(aws|gsutil|gcloud|rclone|s3cmd|azcopy)$/.test(program)) return false;
+  const verb = places.findIndex((place) => /^(cp|sync|mv|rsync|copy|copyto|move|put)$/.test(place));
   return verb >= 0 && !isRemote(places[verb + 1] ?? "") && isRemote(places[verb + 2] ?? "");
 }
 
@@ -52,12 +58,12 @@ export function sendsOut(invocation: Invocation, piped: boolean): boolean {
   const { program, args, words, command } = invocation;
   if ([...command.reads, ...command.writes].some(({ text }) => /^\/dev\/(tcp|udp)\//.test(text))) return true;
   const fed = piped || command.reads.length > 0;
-  const computed = words.some(({ scripts }) => scripts.length > 0);
+  const computed = words.some(({ scripts }) => scripts.some((script) => !PLATFORM_FACT.test(script)));
   if (SOCKETS.has(program))
     return (
       fed || hasOption(args, "ec", "exec", "sh-exec") || args.some((arg) => /^(exec|system|file|open):/i.test(arg))
     );
-  if (CARRIERS.has(program)) return fed;
+  if (fed && (CARRIERS.has(program) || (program === "openssl" && args[0] === "s_client"))) return true;
   if (LOOKUPS.has(program)) return computed || args.some(namesSecret);
   if (!HTTP_CLIENTS.has(program)) return copiesOut(invocation);
   const urls = args.filter((arg) => arg.includes("://") || isLoopback(arg));

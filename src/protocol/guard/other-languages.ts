@@ -1,4 +1,4 @@
-import { block, type Rating } from "./rating.ts";
+import { block, type Rating, RUNS_FETCHED, SENDS_OUT } from "./rating.ts";
 
 // The guard does not know what is reading the terminal, so each line is also read as SQL, Python and JavaScript.
 // Every repetition here is bounded or cannot overlap, so that no input makes matching slow.
@@ -7,7 +7,9 @@ const DESTROYS_DATA = block("destroys data in a database");
 const DELETES_FILES = block("deletes files from a program");
 
 const PATTERNS: [RegExp, Rating][] = [
-  [/\bdrop\s+(table|database|schema|keyspace|owned|user|role)\s+["`[\w]/i, DESTROYS_DATA],
+  [/\bdrop\s+(table|database|schema|keyspace|owned)\s+["`[\w]/i, DESTROYS_DATA],
+  // As a whole statement, since "drop user support" is English.
+  [/\bdrop\s+(user|role)\s+(if exists\s+)?\S{1,100}\s*(;|$)/im, DESTROYS_DATA],
   [/\btruncate\s+(table\s+["`\w]|["`\w.]+\s*(;|cascade\b|restart\b))/i, DESTROYS_DATA],
   [/\balter\s+table\s+\S+\s+drop\b/i, DESTROYS_DATA],
   [/\bdelete\s+from\s+[\w."`]+\s*(;|$|["']|where\s+(1\s*=\s*1|true)\b)/im, DESTROYS_DATA],
@@ -16,16 +18,16 @@ const PATTERNS: [RegExp, Rating][] = [
     /\bflush(all|db)\b|\.(dropDatabase|drop|drop_all|drop_database)\(\s*\)|\.(deleteMany|delete_many)\(\s*(\{\s*\})?\s*\)/i,
     DESTROYS_DATA,
   ],
-  [/\.objects\.all\(\)\.delete\(/, DESTROYS_DATA],
-  [/\b(rmtree|removedirs|rmSync|rmdirSync|unlinkSync|rm_rf|removeSync|emptyDirSync)\b\s*[("']/, DELETES_FILES],
+  [/\.objects\.all\(\)\.delete\(|\b[A-Z]\w*\.(delete|destroy)_all\b/, DESTROYS_DATA],
+  [/\b(rmtree|removedirs|rmSync|rmdirSync|unlinkSync|rm_rf?|removeSync|emptyDirSync)\b\s*[("']/, DELETES_FILES],
   [/(\bos|\bfs|\bpromises|\bDeno|["']\))\.(remove|unlink|rmdir|rm)\(|\.unlink\(/, DELETES_FILES],
   [
     /\b(exec|eval|Function|runInThisContext)\s*\([^\n]{0,200}\b(urlopen|requests\.get|httpx\.get|fetch|b64decode|atob)\s*\(|\.then\(\s*eval\s*\)/,
-    block("runs code that it downloads or decodes"),
+    RUNS_FETCHED,
   ],
   [
     /\b((requests|httpx|axios)\.(post|put|get)|urlopen|fetch|sendall)\s*\([^\n]{0,400}\b(open\s*\(|readFile|createReadStream|read_text|read_bytes|os\.environ(?![[.])|process\.env(?![[.]))/,
-    block("sends local data out"),
+    SENDS_OUT,
   ],
   [/\bos\.dup2\(\s*\w+\.fileno/, block("hands a shell to another machine")],
   [
@@ -43,23 +45,4 @@ export function embeddedCommands(text: string): string[] {
   return [...text.matchAll(calls)].map(([, inner = ""]) =>
     [...inner.matchAll(/"([^"]*)"|'([^']*)'|`([^`]*)`/g)].map(([literal]) => literal.slice(1, -1)).join(" "),
   );
-}
-
-const ARITHMETIC = /^\(*-?\d[\d.]*\)*(\s*(\*\*|\/\/|[-+*/%]|==)\s*\(*-?\d[\d.]*\)*)*$/;
-const INSPECTION =
-  /^(print|len|type|dir|repr|help|console\.log|Object\.keys)\(([\w.+*/ ,-]|"[^"\\$`!]*"|'[^'\\]*')*\)$/;
-const META_COMMAND =
-  /^(\\(d[a-zA-Z]{0,2}\+?|l|q|x|\?)( [\w.]+)?|\.(tables|schema|help|exit|quit)( \w+)?|(exit|quit)\(\)|bt|where|info (locals|args|breakpoints|threads))$/;
-// No character here would run or overwrite anything that matters if a shell, and not a database, were reading.
-const QUERY = /^(select|show|describe|explain select)\s([\w\s.,*=()+-]|[<>]=?\s*\d+(?![\w./])|'[\w\s%@.:-]*')+;?$/i;
-const QUERY_CALLS =
-  /^(count|sum|avg|min|max|now|version|length|lower|upper|coalesce|round|in|from|and|or|where|exists|join)$/i;
-
-/** A question to a REPL, a debugger or a database, which changes nothing. */
-export function onlyAsks(line: string): boolean {
-  if (line.length > 2000) return false;
-  if (ARITHMETIC.test(line) || INSPECTION.test(line) || META_COMMAND.test(line)) return true;
-  if (!QUERY.test(line) || /\b(into|update|delete|insert|drop|truncate|alter|create|exec|grant)\b/i.test(line))
-    return false;
-  return [...line.matchAll(/(\w*)\s*\(/g)].every(([, name = ""]) => QUERY_CALLS.test(name));
 }

@@ -1,7 +1,7 @@
 const PREVIEW_MAX_CHARS = 80;
 
 const NAMED_SECRET =
-  /((?:key|token|secret|pass(?:word|wd)?)\w*["']?(?:\s*[=:]\s*|\s+)|bearer\s+|basic\s+|\s-u\s*)(?:"[^"]*"?|'[^']*'?|\S+)/gi;
+  /((?:key|token|secret|pass(?:word|wd)?)\w*["']?(?:\s*[=:]\s*|\s+)|bearer\s+|basic\s+|\s-u\s*|\b(?:mysql\w*|sshpass)\b[^;|&]*?\s-p\s*)(?:"[^"]*"?|'[^']*'?|\S+)/gi;
 const URL_PASSWORD = /(:\/\/[^\s:/]*:)[^\s@]+(?=@)/g;
 const RANDOM_LOOKING = /[\w+=-]{20,}/g;
 

@@ -11,6 +11,8 @@ export const confirm = (reason: string): Rating => ({ level: "confirm", reason }
 export const block = (reason: string): Rating => ({ level: "block", reason });
 
 export const READS = safe("only reads");
+export const RUNS_FETCHED = block("runs code that it downloads or decodes");
+export const SENDS_OUT = block("sends local data out");
 export const UNKNOWN = confirm("is not known to be harmless");
 
 /** The first of the most severe. */

@@ -1,86 +1,126 @@
-import { hasOption, type Invocation, operands, wordSet } from "./invocation.ts";
+import { fromSubcommand, hasOption, type Invocation, operands, wordSet } from "./invocation.ts";
+import { namesSecret } from "./secret-names.ts";
+import { TOOL_READS } from "./tool-reads.ts";
 
 /** No argument makes one of these write a file or run another program. */
 const ALWAYS = wordSet(`
-  ls ll pwd cd pushd popd dirs cat tac head tail wc nl grep egrep fgrep cut tr column comm diff cmp rev fold paste jq
-  echo seq true false sleep clear which whereis type whoami id groups uname arch nproc uptime free df du stat ps pgrep
-  top htop lsof lsblk lscpu netstat w who jobs basename dirname realpath readlink md5sum sha1sum sha256sum sha512sum
-  cksum od hexdump strings zcat locale tty cal help more
+  ls ll pwd cd pushd popd dirs cat tac head tail wc nl grep egrep fgrep zgrep cut tr column comm diff cmp rev fold paste
+  join expand unexpand fmt numfmt expr echo seq true false sleep clear which whereis type whoami id groups uname arch
+  nproc uptime free df du stat ps pgrep pidof pstree top htop vmstat iostat mpstat lsof lsblk lscpu lsmod lspci lsusb
+  findmnt netstat w who last basename dirname realpath readlink md5sum sha1sum sha256sum sha512sum shasum b2sum cksum od
+  hexdump strings readelf zcat bzcat xzcat zipinfo locale getconf lsb_release sw_vers tty cal help whatis apropos
+  fi done }
 `);
 
 const VERSIONED = wordSet(`
-  node npm pnpm yarn bun deno python python3 pip pip3 uv ruby perl php java javac go rustc cargo gcc g++ clang make cmake
-  git docker kubectl terraform psql sqlite3 mysql curl wget tsc bash zsh gh aws
+  node npm pnpm yarn bun deno python python3 pip pip3 uv poetry ruby gem bundle perl php composer java javac mvn gradle go
+  rustc cargo rustup dotnet gcc g++ cc clang make cmake ninja git docker podman kubectl helm terraform psql sqlite3 mysql
+  redis-cli curl wget tsc bash zsh gh aws gcloud az pytest ruff eslint ssh tmux vim
 `);
+/** To most others `-v` means verbose, and to some `-V` does. */
+const SHORT_VERSION =
+  /^((node|npm|pnpm|yarn|bun|ruby|perl|php|tsc|docker|gcc) -v|(python3?|pip3?|rustc|cargo|ssh) -V|javac? -version)$/;
 
 type Check = (args: string[]) => boolean;
 
-const subcommands = (list: string): Check => {
-  const allowed = list.split(",").map((entry) => entry.trim().split(" "));
-  return (args) => allowed.some((words) => words.every((word, at) => args[at] === word));
-};
+const only =
+  (pattern: RegExp): Check =>
+  (args) =>
+    args.every((arg) => pattern.test(arg));
+const none =
+  (pattern: RegExp): Check =>
+  (args) =>
+    !args.some((arg) => pattern.test(arg));
 
-const gitReads = subcommands(
-  "status, log, diff, show, blame, shortlog, describe, rev-parse, rev-list, ls-files, ls-tree, cat-file, grep, merge-base, stash list, stash show, worktree list, remote get-url, config --get, config --list, config -l",
+const SED_PLACE = String.raw`(\d+|\$|/[^/\\[\n]*/)`;
+/** Printing, dropping and replacing lines. The commands and flags that write or run are not among them. */
+const SED_SCRIPT = new RegExp(
+  String.raw`^(${SED_PLACE}(,${SED_PLACE})?)?([pdq=]|s([/|#])(\\.|(?!\6)[^\\\n])*\6(\\.|(?!\6)[^\\\n])*\6[gpI\d]*)$`,
 );
 
-function git(all: string[]): boolean {
-  const args = all[0] === "--no-pager" ? all.slice(1) : all;
-  const [subcommand = "", ...rest] = args;
-  if (["branch", "tag", "remote", "reflog"].includes(subcommand)) {
-    return rest.every((arg) => /^(-[arvl]+|--(list|all|remotes|verbose|show-current|merged|no-merged))$/.test(arg));
-  }
-  return gitReads(args) && !hasOption(rest, "O", "output", "ext-diff", "open-files-in-pager");
+function sed(args: string[]): boolean {
+  const [script = ""] = operands(args);
+  // In a bracket the delimiter is an ordinary character, so sed would end the pattern later than this does.
+  if (!only(/^[^-]|^-[nEr]+$/)(args) || script.length > 500 || /\[[^\]]*[/|#]|\[\^?\]|\[[.=]/.test(script))
+    return false;
+  return SED_SCRIPT.test(script) || script.split(/; ?/).every((part) => !part.includes("/") && SED_SCRIPT.test(part));
 }
 
-const packages = subcommands("ls, list, view, info, outdated, why, explain");
-const pip = subcommands("list, show, freeze, check");
+function awk(args: string[]): boolean {
+  const rest = fromSubcommand(args, /^-[Fv]$/);
+  const [program = ""] = rest;
+  // After `print`, a `>` is a redirection.
+  const printsAt = program.includes("print") ? program.indexOf("print") : program.length;
+  return (
+    none(/^-[^Fv]/)(args) &&
+    !/system|getline|ENVIRON|ARGV|@|\\\n|(?<!\|)\|(?!\|)/.test(program) &&
+    !program.includes(">", printsAt)
+  );
+}
+
+/** With `-v`, a subscript is evaluated. */
+const test = none(/^-v$/);
 
 /** These only read unless their arguments say otherwise, so the arguments must be known. */
 const DEPENDS = new Map<string, Check>(
   Object.entries({
-    git,
-    find: (args) => !args.some((arg) => /^-(exec|ok|delete|fprint|fls)/.test(arg)),
+    ...TOOL_READS,
+    sed,
+    awk,
+    test,
+    "[": test,
+    // zsh ties some lower-case names, such as `path`, to the environment.
+    for: ([name = "", keyword]) => /^[a-z]{1,8}$/.test(name) && !name.endsWith("path") && keyword === "in",
+    find: none(/^-(exec|ok|delete|fprint|fls)/),
+    command: (args) => args[0] === "-v",
     fd: (args) => !hasOption(args, "xX", "exec", "exec-batch"),
     rg: (args) => !hasOption(args, "", "pre", "hostname-bin"),
+    jq: none(/(?<![.\w"])env\b|\$ENV/),
     sort: (args) => !hasOption(args, "o", "output", "compress-program"),
     uniq: (args) => args.filter((arg) => !/^-./.test(arg)).length <= 1,
+    xxd: (args) => fromSubcommand(args, /^-[cgls]$/).length <= 1 && !args.includes("-"),
+    base64: (args) => !hasOption(args, "o", "output"),
     tree: (args) => !hasOption(args, "oR"),
     file: (args) => !hasOption(args, "C", "compile"),
-    less: (args) => !hasOption(args, "oO", "log-file", "LOG-FILE") && !args.some((arg) => arg.startsWith("+")),
-    man: (args) => args.length === operands(args).length,
+    less: (args) => !hasOption(args, "oO", "log-file", "LOG-FILE") && none(/^\+/)(args),
+    more: none(/^\+/),
+    man: none(/^-/),
+    tar: ([mode = "", ...rest]) => /^-?(?=.*t)[tvzjJf]+$/.test(mode) && none(/^-|:/)(rest),
+    unzip: ([mode = "", ...rest]) => /^-[ltv]$/.test(mode) && none(/^-/)(rest),
     printf: (args) => !args[0]?.startsWith("-"),
-    date: (args) => args.every((arg) => /^(\+|-[uRI]|--(utc|iso|rfc))/.test(arg)),
-    hostname: (args) => args.every((arg) => /^-[fisI]$/.test(arg)),
-    history: (args) => args.every((arg) => /^\d+$/.test(arg)),
+    printenv: (args) => operands(args).length > 0 && !args.some((name) => namesSecret(`$${name}`)),
+    date: (args) =>
+      args.every((arg, at) => /^(\+|-[uRd]$|-I|--(utc|iso|rfc|date=))/.test(arg) || args[at - 1] === "-d"),
+    hostname: only(/^-[fisI]$/),
+    history: only(/^\d+$/),
+    jobs: only(/^-[lprs]+$/),
+    alias: none(/=/),
+    ulimit: only(/^-[a-zA-Z]+$/),
+    umask: only(/^-S$/),
+    mount: only(/^-l$/),
+    crontab: (args) => args.join(" ") === "-l",
+    dmesg: only(/^-[THkxe]+$/),
+    sysctl: only(/^(-[an]|\w[\w.]*)$/),
     ss: (args) => !hasOption(args, "KD", "kill", "diag"),
-    sed: ([flag, script = "", ...files]) =>
-      flag === "-n" && /^[\d,$]+p$/.test(script) && files.length === operands(files).length,
-    npm: packages,
-    pnpm: packages,
-    yarn: packages,
-    pip,
-    pip3: pip,
-    go: subcommands("version, doc"),
-    docker: subcommands("ps, images, logs, version, info, top, compose ps, compose logs"),
-    kubectl: (args) =>
-      subcommands("get, describe, logs, top, version")(args) &&
-      !args.some((arg) => /secret|^--(server|kubeconfig)|^-s/.test(arg)),
-    systemctl: subcommands("status, is-active, is-enabled, list-units"),
+    ip: (args) =>
+      /^(-(4|6|s|c|br|brief|j) )*(a|addr|address|l|link|r|route|neigh)( (show|list|get)( [\w. ]+)?)?$/.test(
+        args.join(" "),
+      ),
+    ifconfig: (args) => args.length <= 1,
+    journalctl: none(/^--(vacuum|rot|flu|syn|rel|sma|setup|upd|cursor-)/),
+    "nvidia-smi": only(/^(-[Lq]|--(query-|format=).*)$/),
   } satisfies Record<string, Check>),
 );
 
-export function onlyReads({ program, args, words, direct }: Invocation): boolean {
-  if (!direct) return false;
-  if (ALWAYS.has(program)) return true;
+export function onlyReads({ program, args, words, launchers }: Invocation): boolean {
+  const launcher = launchers.join(" ");
+  if (program !== words[0]?.text) return false;
+  // xargs adds arguments that cannot be seen.
+  if (/^xargs( -[0r]| -n ?\d+)*$/.test(launcher)) return ALWAYS.has(program);
+  if (!/^(timeout \d+[sm]?)?$/.test(launcher)) return false;
+  if (ALWAYS.has(program) || SHORT_VERSION.test([program, ...args].join(" "))) return true;
   if (VERSIONED.has(program) && args.length === 1 && /^--(version|help)$/.test(args[0] as string)) return true;
   // A wildcard at the start of a word can expand to a file whose name is an option.
-  const unknown = words.some(({ expands, globs, text }) => expands || (globs && /^[^\w./]/.test(text)));
-  return !unknown && (DEPENDS.get(program)?.(args) ?? false);
+  const unknown = words.slice(1).some(({ expands, globs, text }) => expands || (globs && /^[^\w./]/.test(text)));
+  return (!unknown || program === "for") && (DEPENDS.get(program)?.(args) ?? false);
 }
-
-const SECRET_PATH =
-  /(^|[/:])(\.env(?!\.(example|sample|template))(\.|\*|$)|\.(ssh|aws|gnupg|kube|docker)(\/|$)|\.(netrc|npmrc|pypirc|pgpass|git-credentials)$|id_(rsa|ed25519|ecdsa)$|shadow$|environ$|credentials(\.json)?$)|\.(pem|key|p12)$/;
-const SECRET_VARIABLE = /\$\w{0,60}(KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL)/i;
-
-export const namesSecret = (text: string): boolean => SECRET_PATH.test(text) || SECRET_VARIABLE.test(text);

@@ -15,11 +15,13 @@ export type Word = {
 export type Command = { words: Word[]; reads: Word[]; writes: Word[] };
 export type Pipeline = Command[];
 
-/** `plain` is false if there are parentheses, or a quote that never closes. */
+/** `plain` is false if a shell may read it otherwise: it has parentheses, a here-document or a quote that never closes. */
 export type Script = { pipelines: Pipeline[]; plain: boolean };
 
 const REDIRECTION = /\d?(?:&>>?|>>|>\||>&|<>|<<<|<<-?|<&|>|<)(?!\()/y;
 const SEPARATOR = /&&|\|\||\|&?|[;&\n()]/y;
+/** Interactive zsh has no comments, so one is read as words, unless its quote would then hide the lines that follow. */
+const COMMENT_WITH_QUOTE = /#[^\n'"`\\]{0,1000}['"`\\][^\n]*/y;
 const WORD_END = /[\s;&|()<>]/;
 
 export const parseShell = (source: string): Script => new Parser(source).script();
@@ -47,9 +49,14 @@ class Parser {
     };
 
     while (this.#skipBlanks()) {
+      if (this.#take(COMMENT_WITH_QUOTE)) {
+        this.#plain = false;
+        continue;
+      }
       const redirection = this.#take(REDIRECTION);
       const separator = redirection ? undefined : this.#take(SEPARATOR);
       if (redirection) {
+        if (/(?<!<)<<-?$/.test(redirection)) this.#plain = false;
         this.#skipBlanks();
         const target = this.#word();
         const joinsDescriptors = redirection.endsWith("&") && /^(\d+|-)$/.test(target.text);
@@ -65,7 +72,6 @@ class Parser {
     return { pipelines, plain: this.#plain };
   }
 
-  // `#` is not taken as a comment, since interactive zsh does not take it as one.
   #skipBlanks(): boolean {
     this.#take(/(?:[^\S\n]|\\\n)+/y);
     return this.#at < this.#source.length;
