@@ -35,8 +35,8 @@ export interface Child {
 
 export type PipedSpec = ChildSpec & {
   continuesWork?: boolean;
-  /** Its standard input is /dev/null. */
-  noInput?: boolean;
+  /** All of its standard input, in place of what is written to `stdin`. */
+  input?: string;
 };
 
 /** Its pipes may hold output after `exited`, and stay open while a descendant has them. */

@@ -236,6 +236,12 @@ it("lets a command open its standard streams by name", async () => {
   expect(result).toMatchObject({ exitCode: 0, stdout: "out\n", stderr: "err\n" });
 });
 
+it("lets a command open the input that it was given by name", async () => {
+  const stdin = "é\n".repeat(100_000);
+  const response = spawn("", { executable: "cat", args: ["/dev/stdin"], stdin, blocking: true });
+  expect(await okJson(response)).toMatchObject({ data: { exitCode: 0, stdout: stdin } });
+});
+
 it("keeps bash from taking a spawn for a remote login, and reading ~/.bashrc", async () => {
   const response = spawn("", { executable: "bash", args: ["-c", 'echo "[$PS1]"'], blocking: true });
   expect(await okJson(response)).toMatchObject({ data: { stdout: "[]\n" } });

@@ -93,7 +93,7 @@ export class ChildLauncher implements Launcher {
     this.admit(spec.continuesWork);
     const { argv, env, cwd, mark } = this.#command(spec);
     const [file, ...args] = argv as [string, ...string[]];
-    const child = spawnPiped(file, args, { cwd, env, scratchDir: this.#stateDir, noInput: spec.noInput });
+    const child = spawnPiped(file, args, { cwd, env, scratchDir: this.#stateDir, input: spec.input });
     if (child.pid === undefined) {
       const [error] = (await once(child, "error")) as [NodeJS.ErrnoException];
       const code = error.code === "ENOENT" || error.code === "EACCES" ? "VALIDATION_ERROR" : "NOT_READY";

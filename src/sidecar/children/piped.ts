@@ -1,5 +1,5 @@
 import { type ChildProcessWithoutNullStreams, execFileSync, spawn } from "node:child_process";
-import { closeSync, constants, openSync, rmSync } from "node:fs";
+import { closeSync, constants, openSync, rmSync, writeFileSync } from "node:fs";
 import { Socket } from "node:net";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
@@ -38,16 +38,34 @@ function outputPipes(dir: string): OutputPipe[] {
   }
 }
 
-type Options = { cwd: string; env: Environment; scratchDir: string; noInput?: boolean | undefined };
+/**
+ * A file with no name that holds a child's input, as a shell makes for a here-document; or nothing where a socket must
+ * do. A named pipe would not serve: opening one again blocks once its writer has closed.
+ */
+function inputFile(dir: string, input: string): number | undefined {
+  const path = join(dir, ".stdin");
+  try {
+    writeFileSync(path, input, { mode: 0o600 });
+    return openSync(path, "r");
+  } catch {
+    return undefined;
+  } finally {
+    rmSync(path, { force: true });
+  }
+}
+
+type Options = { cwd: string; env: Environment; scratchDir: string; input?: string | undefined };
 
 export function spawnPiped(file: string, args: string[], options: Options): ChildProcessWithoutNullStreams {
-  const { cwd, env, scratchDir, noInput } = options;
+  const { cwd, env, scratchDir, input } = options;
   const pipes = outputPipes(scratchDir);
   const stdio = pipedStdio();
-  if (noInput) stdio[0] = "ignore";
+  const inputFd = input ? inputFile(scratchDir, input) : undefined;
+  if (input === "" || inputFd !== undefined) stdio[0] = inputFd ?? "ignore";
   stdio.splice(1, pipes.length, ...pipes.map(({ writerFd }) => writerFd));
   try {
     const child = spawn(file, args, { cwd, env, detached: true, stdio });
+    if (input !== undefined) child.stdin?.end(input);
     child.stdin ??= new PassThrough();
     child.stdout ??= pipes[0]?.reader ?? null;
     child.stderr ??= pipes[1]?.reader ?? null;
@@ -55,6 +73,7 @@ export function spawnPiped(file: string, args: string[], options: Options): Chil
   } finally {
     // If no child took them, the readers now see the end and close themselves.
     for (const { writerFd } of pipes) closeSync(writerFd);
+    if (inputFd !== undefined) closeSync(inputFd);
   }
 }
 

@@ -19,5 +19,9 @@ it.runIf(process.platform === "linux")("a full disk cuts a recording at a whole 
     .map((line) => JSON.parse(line));
   expect(events.at(-1).slice(1)).toEqual(["m", "cut: EFBIG"]);
   expect(JSON.stringify(events)).toContain("before-42");
+  const child = await sandboxOf(stack).processes.spawn("wc", ["-c"], { stdin: "x".repeat(60_000) });
+  let counted = "";
+  for await (const part of child.output()) if (part.type === "stdout") counted += Buffer.from(part.bytes);
+  expect(counted).toBe("60000\n");
   expect((await terminal.send({ text: "echo after-$((6 * 7))", until: "after-42\n" })).reason).toBe("matched");
 });

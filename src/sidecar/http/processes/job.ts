@@ -26,7 +26,6 @@ export class Job {
     this.#timeoutMs = timeoutMs;
     child.stdout.on("data", (chunk: Buffer) => this.log.append("stdout", chunk));
     child.stderr.on("data", (chunk: Buffer) => this.log.append("stderr", chunk));
-    child.stdin.end(request.stdin);
     this.finished = this.#watch();
   }
 

@@ -84,7 +84,7 @@ export class Jobs {
     }
     const { executable, args, cwd, env, inheritEnv, timeoutMs, blocking } = request;
     this.#running++;
-    const spec = { executable, args, cwd, env, inheritEnv, noInput: !request.stdin };
+    const spec = { executable, args, cwd, env, inheritEnv, input: request.stdin ?? "" };
     const child = await this.#launcher.spawn(spec).catch((error: unknown) => {
       this.#running--;
       throw error;
