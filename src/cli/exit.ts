@@ -6,7 +6,7 @@ export const EXIT = { failed: 1, usage: 2, denied: 3, notFound: 4, conflict: 5, 
 export const EXIT_HELP = `Exit codes:
   0  done            3  the credential was refused    6  the outcome is not known: repeat
   1  failed          4  not found, or gone               the command with the same
-  2  wrong usage     5  someone else got there first     --operation-id`;
+  2  wrong usage     5  the present state forbids it     --operation-id`;
 
 /** The command line itself is wrong. */
 export class UsageError extends Error {}
@@ -34,7 +34,10 @@ export function exitCodeOf(error: Failure): number {
 export function describeError(error: Failure, json: boolean): string {
   const code = error instanceof BatonError ? error.code : undefined;
   const operationId = exitCodeOf(error) === EXIT.unknown ? error.operationId : undefined;
-  if (json) return JSON.stringify({ error: { code, message: error.message, operationId } });
+  if (json) {
+    const localCode = error instanceof UsageError ? "VALIDATION_ERROR" : "FAILED";
+    return JSON.stringify({ error: { code: code ?? localCode, message: error.message, operationId } });
+  }
   const advice = operationId ? `\nTo try again safely, add --operation-id ${operationId}` : "";
   const message = String(error.message).split("\n").map(plain).join("\n");
   return `baton: ${message}${code ? ` (${code})` : ""}${advice}`;

@@ -3,7 +3,7 @@ import manifest from "../../package.json" with { type: "json" };
 import { registerApprovals } from "./approvals.ts";
 import { registerAttach } from "./attach/index.ts";
 import { registerDriving } from "./driving.ts";
-import { describeError, EXIT, EXIT_HELP, exitCodeOf } from "./exit.ts";
+import { describeError, EXIT, EXIT_HELP, exitCodeOf, UsageError } from "./exit.ts";
 import { registerFiles } from "./files.ts";
 import { registerFleet } from "./fleet/index.ts";
 import { registerInteractive } from "./interactive.ts";
@@ -29,7 +29,15 @@ const program = new Command("baton")
   .description("A gateway for the shells and coding agents that run in sandboxes")
   .version(manifest.version)
   .enablePositionalOptions()
-  .helpCommand(false)
+  .configureOutput({
+    // The line could not be parsed, so its flags are not known.
+    outputError: (text, write) =>
+      write(
+        process.argv.includes("--json")
+          ? `${describeError(new UsageError(text.replace(/^error: /, "").trim()), true)}\n`
+          : text,
+      ),
+  })
   .configureHelp({
     subcommandTerm: (command) => command.name(),
     styleCommandDescription: sentence,
@@ -40,6 +48,8 @@ const program = new Command("baton")
 for (const [heading, registrations] of Object.entries(REGISTRATIONS)) {
   for (const register of registrations) register(program.commandsGroup(heading));
 }
+
+program.commandsGroup("Help:").helpCommand("help [command]", "show a command's options and examples");
 
 let json = false;
 program.hook("preAction", (_, command) => {

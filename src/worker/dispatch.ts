@@ -81,7 +81,10 @@ async function serve(
   requestId: string,
 ): Promise<Response> {
   if (route.socket === "only" && !isUpgrade(request)) {
-    throw new BatonError("VALIDATION_ERROR", "This route is a WebSocket. Send `Upgrade: websocket`.");
+    throw new BatonError(
+      "VALIDATION_ERROR",
+      "This route is a WebSocket. Send `Upgrade: websocket`, and have any proxy pass it on.",
+    );
   }
   const caller = identity?.caller;
   const context = {

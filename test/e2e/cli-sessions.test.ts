@@ -104,6 +104,19 @@ it("tells failures apart by exit code", async () => {
   expect(unknown.stderr).not.toContain(stack.gateway.apiKey);
 });
 
+it.each([
+  [["ls", "--no-such-flag", "--json"], "unknown option '--no-such-flag'"],
+  [["token", "--json"], expect.stringContaining("Name the session")],
+])("reports the wrong usage %j as JSON", async (args, message) => {
+  const { code, stderr } = await cli(args);
+  expect([code, JSON.parse(stderr)]).toEqual([2, { error: { code: "VALIDATION_ERROR", message } }]);
+});
+
+it("gives a command's help by either spelling", async () => {
+  const [asked, flagged] = await Promise.all([cli(["help", "start"]), cli(["start", "--help"])]);
+  expect(asked).toMatchObject({ code: 0, stdout: flagged.stdout });
+});
+
 it("never sends the local root key to another gateway", async () => {
   await using relay = await startRelay(stack.gateway);
   expect(await cli(["ls", "--gateway", relay.url])).toMatchObject({
