@@ -9,21 +9,26 @@ const NEEDLE_MAX_BYTES = KIB;
 const WORD_BYTES = 4;
 const STRIDE_MAX_BYTES = 32;
 const SIEVE_BITS = 16;
+/** So much of either end of a random stretch can only be a part of the value that has it. */
+const TELLING_BYTES = 12;
+const LONG_STRETCH = /[A-Za-z\d]{20,}/g;
 
 /** `text` has a character for each byte. */
 type Needle = { text: string; bytes: Buffer; publicChars: number };
+/** A part of a needle that is enough to know it by. */
+type Anchor = { needle: Buffer; from: number; to: number };
 
 const slotOf = (word: number): number => Math.imul(word, 0x9e3779b1) >>> (32 - SIEVE_BITS);
 
 /**
  * Finds any number of values in one pass. It looks at four bytes in each stride, which is short enough that every
- * occurrence has one of its first few words looked at.
+ * occurrence of an anchor has one of its first few words looked at.
  */
 export class KnownValues {
   readonly #needles: Needle[];
   readonly #strideBytes: number;
   readonly #sieve = new Uint8Array(1 << SIEVE_BITS);
-  readonly #byWord = new Map<number, { needle: Buffer; offset: number }[]>();
+  readonly #byWord = new Map<number, { anchor: Anchor; offset: number }[]>();
 
   constructor(values: readonly string[]) {
     this.#needles = [...new Set(values.flatMap(needlesOf))].map((text) => ({
@@ -31,20 +36,22 @@ export class KnownValues {
       bytes: Buffer.from(text, "latin1"),
       publicChars: publicPrefixChars(text),
     }));
-    this.#strideBytes = this.#needles.reduce(
-      (stride, { text }) => Math.min(stride, text.length - WORD_BYTES + 1),
+    const anchors = this.#needles.flatMap(anchorsOf);
+    this.#strideBytes = anchors.reduce(
+      (stride, { from, to }) => Math.min(stride, to - from - WORD_BYTES + 1),
       STRIDE_MAX_BYTES,
     );
-    for (const { bytes: needle } of this.#needles) {
-      for (let offset = 0; offset < this.#strideBytes; offset++) {
-        const word = needle.readInt32LE(offset);
+    for (const anchor of anchors) {
+      for (let offset = anchor.from; offset < anchor.from + this.#strideBytes; offset++) {
+        const word = anchor.needle.readInt32LE(offset);
         this.#sieve[slotOf(word)] = 1;
-        if (!this.#byWord.get(word)?.push({ needle, offset })) this.#byWord.set(word, [{ needle, offset }]);
+        if (!this.#byWord.get(word)?.push({ anchor, offset })) this.#byWord.set(word, [{ anchor, offset }]);
       }
     }
   }
 
-  whole(text: Buffer): Finding[] {
+  /** Whole values, and the telling parts of those that were cut short or broken by other output. */
+  found(text: Buffer): Finding[] {
     const findings: Finding[] = [];
     const words = wordsOf(text);
     const sieve = this.#sieve;
@@ -52,11 +59,15 @@ export class KnownValues {
     for (let at = 0, last = text.length - WORD_BYTES; at <= last; at += stride) {
       const word = words.getInt32(at, true);
       if (sieve[slotOf(word)] === 0) continue;
-      for (const { needle, offset } of this.#byWord.get(word) ?? []) {
-        const from = at - offset;
-        const to = from + needle.length;
-        if (from < 0 || to > text.length || text[to - 1] !== needle[needle.length - 1]) continue;
-        if (needle.compare(text, from, to) === 0) findings.push({ from, to, unfinished: false });
+      for (const { anchor, offset } of this.#byWord.get(word) ?? []) {
+        const { needle } = anchor;
+        const start = at - offset;
+        let from = offset;
+        let to = offset;
+        while (from > 0 && needle[from - 1] === text[start + from - 1]) from--;
+        while (to < needle.length && needle[to] === text[start + to]) to++;
+        if (from <= anchor.from && to >= anchor.to)
+          findings.push({ from: start + from, to: start + to, unfinished: false });
       }
     }
     return findings;
@@ -76,6 +87,14 @@ export class KnownValues {
     }
     return findings;
   }
+}
+
+function anchorsOf({ text, bytes: needle }: Needle): Anchor[] {
+  const ends = [...text.matchAll(LONG_STRETCH)]
+    .filter(([stretch]) => /\d/.test(stretch) && /\D/.test(stretch))
+    .flatMap(({ 0: stretch, index }) => [index, index + stretch.length - TELLING_BYTES]);
+  if (ends.length === 0) return [{ needle, from: 0, to: needle.length }];
+  return ends.map((from) => ({ needle, from, to: from + TELLING_BYTES }));
 }
 
 /** Each line of a value is a secret of its own, and so is each part of one that is longer than the context allows. */

@@ -83,7 +83,8 @@ export class Redactor {
     const { search } = this.#known;
     const text = searchable(bytes);
     const shaped = this.#byShape ? findShapes(text).filter(({ unfinished }) => mayGoOn || !unfinished) : [];
-    return search.whole(text).concat(mayGoOn ? search.begun(text) : [], shaped);
+    // Of two that start together the first prevails, so a value that is still arriving is held and not marked twice.
+    return (mayGoOn ? search.begun(text) : []).concat(search.found(text), shaped);
   }
 }
 

@@ -178,6 +178,16 @@ describe("pages", () => {
     expect(page(new FakeTerminal().print("so corrèct").end()).output).toBe("so corrèct");
   });
 
+  it("hide a random value that an echo or a line break interrupts, or that is cut short", () => {
+    const key = "k7Qx2Lm9Vb4Tn8Rc1Zp6Wd3Hs5Jf0Ga7Ye2Uo9Mi";
+    const known = [`acme-${key}`, "model-of-the-month-2031"];
+    const withKey = new Redactor(() => known);
+    expect(withKey.text(`acme-${key.slice(0, 15)}ls\r\n${key.slice(15)}.`)).toBe("[REDACTED]ls\r\n[REDACTED].");
+    expect(withKey.text(`acme-${key.slice(0, 30)}… acme-k7 model-of-the-month`)).toBe(
+      "[REDACTED]… acme-k7 model-of-the-month",
+    );
+  });
+
   it("redact each line of a value, and all of a very long one", () => {
     const long = Array.from({ length: 4000 }, (_, n) => n).join("");
     const known = ["first line\nsecond line", long];
@@ -233,7 +243,7 @@ it("finds each of any number of values, wherever it lies", async () => {
 });
 
 describe("text in chunks", () => {
-  const token = `baton_sidecar_${body(40)}`;
+  const token = `baton_sidecar_${"5e1f09c7a2d84b63".repeat(3)}`;
   const known = [SECRET, token];
   const chunks = (): RedactedChunks => new RedactedChunks(new Redactor(() => known).byValue);
 
