@@ -14,6 +14,9 @@ import type { SandboxState } from "./state.ts";
 const GRANT_TOKEN_MS = 5 * MINUTE_MS;
 const HAND_OVER_MS = 5 * SECOND_MS;
 const REFUSALS_PER_MINUTE = 120;
+const ISSUED_KEY = "issued-before";
+/** Clients poll for tokens, so the date is stored this far ahead and not for each. */
+const ISSUED_AHEAD_MS = SECOND_MS;
 
 export type TokenOrder = Pick<Caller, "access"> &
   Pick<TokenCaller["token"], "sessionId" | "subject" | "guard" | "grantId"> & { ttlMs: number };
@@ -27,19 +30,26 @@ export const badGrant = (): BatonError =>
 export class Authority {
   readonly #state: SandboxState;
   readonly #link: SidecarLink;
-  #issuedThroughMs = 0;
+  /** No token is dated later. The clock alone would not do: it can step back, as when the object moves. */
+  #issuedThroughMs: number;
+  #storedThroughMs: number;
   #refusals = { minute: 0, count: 0, omitted: 0 };
 
   constructor(state: SandboxState, link: SidecarLink) {
     this.#state = state;
     this.#link = link;
+    this.#issuedThroughMs = this.#storedThroughMs = state.ctx.storage.kv.get<number>(ISSUED_KEY) ?? 0;
   }
 
   /** The claims of a new token, for the Worker to sign. */
   issue(keyId: string, { access, ttlMs, ...binding }: TokenOrder): TokenCaller {
     const { address, revokedThroughMs } = this.#state.record;
     const issuedAtMs = Math.max(Date.now(), revokedThroughMs + 1);
-    this.#issuedThroughMs = issuedAtMs;
+    this.#issuedThroughMs = Math.max(this.#issuedThroughMs, issuedAtMs);
+    if (issuedAtMs > this.#storedThroughMs) {
+      this.#storedThroughMs = issuedAtMs + ISSUED_AHEAD_MS;
+      this.#state.ctx.storage.kv.put(ISSUED_KEY, this.#storedThroughMs);
+    }
     const expiresAtMs = Math.floor((issuedAtMs + ttlMs) / SECOND_MS) * SECOND_MS;
     const token = { id: newId("tok"), sandboxId: address.sandboxId, ...binding, issuedAtMs, expiresAtMs };
     const caller = { access, accountId: address.accountId, keyId, token };
@@ -70,9 +80,10 @@ export class Authority {
 
   revoke({ kind, value, by }: RevocationOrder, type = "revocation"): void {
     const state = this.#state;
-    const revocation = { kind, value, atMs: Math.max(Date.now(), this.#issuedThroughMs) };
+    const atMs = Math.max(Date.now(), this.#issuedThroughMs, state.record.revokedThroughMs);
+    const revocation = { kind, value, atMs };
     state.revocations.add([revocation], Date.now());
-    state.update({ revokedThroughMs: revocation.atMs });
+    state.update({ revokedThroughMs: atMs });
     state.grants.dropCovered(revocation);
     const covered = (caller: Caller): boolean => state.revocations.covers(caller);
     state.feeds.cut(covered, revoked().failure);

@@ -50,6 +50,18 @@ describe("a revocation", () => {
     }
   });
 
+  it("ends a subject's tokens so far, and not the next one, after the clock has stepped back", async () => {
+    const sandbox = await newSandbox();
+    const mint = async (): Promise<string> => (await sandbox.mint({ sessionId: "s", subject: "ana" })).token;
+    const token = await mint();
+    for (const subject of ["ana", "bo"]) {
+      await sandbox.evict();
+      vi.setSystemTime(Date.now() - 20_000);
+      await revoke(sandbox, { subject });
+    }
+    expect([await ask(sandbox, token), await ask(sandbox, await mint())]).toEqual([REVOKED, WORKS]);
+  });
+
   it("names a session that has not confirmed, and retries by alarm until it has", async () => {
     const sandbox = await newSandbox();
     const { token, tokenId } = await sandbox.mint({ sessionId: "s" });
