@@ -2,6 +2,7 @@ import { BatonError } from "../../protocol/errors.ts";
 import type { Backend } from "../../protocol/sandbox-link.ts";
 import type { SandboxInfo, SandboxList, SandboxQuery } from "../../protocol/sandboxes.ts";
 import type { SandboxNews, SandboxSeed } from "../fleet/contracts.ts";
+import { fitting } from "../fleet/fitting.ts";
 import { matching, scalar } from "../fleet/sql.ts";
 import { migrate } from "../schema.ts";
 
@@ -70,9 +71,11 @@ export class Roster {
   list({ status, limit, offset }: SandboxQuery): SandboxList {
     const { clause, values } = matching({ status });
     const query = `SELECT info FROM sandboxes WHERE TRUE${clause} ORDER BY rowid DESC LIMIT ? OFFSET ?`;
-    const rows = this.#sql.exec<{ info: string }>(query, ...values, limit, offset).toArray();
+    const { fit, cut } = fitting(this.#sql.exec<{ info: string }>(query, ...values, limit, offset), ({ info }) => info);
+    // A short page would make a client that steps by its limit skip the rest.
+    if (cut) throw new BatonError("VALIDATION_ERROR", `limit: only ${fit.length} of these sandboxes fit one page.`);
     const total = scalar(this.#sql, `SELECT COUNT(*) FROM sandboxes WHERE TRUE${clause}`, ...values) ?? 0;
-    return { sandboxes: rows.map(({ info }) => JSON.parse(info)), total };
+    return { sandboxes: fit.map(({ info }) => JSON.parse(info)), total };
   }
 
   runningIds(): string[] {

@@ -1,5 +1,7 @@
+import { BatonError } from "../../protocol/errors.ts";
 import type { FleetSession, SessionPage, SessionQuery, SessionSummary } from "../../protocol/events.ts";
 import { migrate } from "../schema.ts";
+import { fitting } from "./fitting.ts";
 import { matching, scalar } from "./sql.ts";
 
 const TABLES = [
@@ -21,6 +23,7 @@ const CHANGE_KEY = "sessions:change";
 
 type Row = { id: number; sandboxId: string; change: number; summary: string };
 
+const jsonOf = ({ summary }: Row): string => summary;
 const summaryOf = ({ summary }: Row): SessionSummary => JSON.parse(summary);
 
 /** The latest summary of each session, for lists. */
@@ -60,11 +63,16 @@ export class SessionIndex {
     return this.#sql.exec<Row>(query, sandboxId, sessionId).toArray().map(summaryOf)[0];
   }
 
-  /** Every live session, and the latest of those that ended. Oldest first. */
+  /** Every live session, and the latest of those that ended, as far as they fit. Oldest first. */
   recent(endedMax: number): SessionSummary[] {
     const query = `SELECT * FROM sessions WHERE endedAtMs IS NULL UNION ALL
-      SELECT * FROM (SELECT * FROM sessions WHERE endedAtMs IS NOT NULL ORDER BY endedAtMs DESC LIMIT ?) ORDER BY id`;
-    return this.#sql.exec<Row>(query, endedMax).toArray().map(summaryOf);
+      SELECT * FROM (SELECT * FROM sessions WHERE endedAtMs IS NOT NULL ORDER BY endedAtMs DESC LIMIT ?)`;
+    const { fit, cut } = fitting(this.#sql.exec<Row>(query, endedMax), jsonOf);
+    if (cut && fit.length < this.liveIds().length) {
+      const advice = "Read them in pages, from /v1/sessions.";
+      throw new BatonError("PAYLOAD_TOO_LARGE", `This sandbox's live sessions do not fit one list. ${advice}`);
+    }
+    return fit.sort((a, b) => a.id - b.id).map(summaryOf);
   }
 
   liveIds(): string[] {
@@ -75,9 +83,11 @@ export class SessionIndex {
   page({ sandboxId, state, kind, agent, limit, cursor }: SessionQuery): Omit<SessionPage, "eventCursor"> {
     const { clause, values } = matching({ sandboxId, agent, state, kind });
     const query = `SELECT * FROM sessions WHERE id < ?${clause} ORDER BY id DESC LIMIT ?`;
-    const rows = this.#sql.exec<Row>(query, cursor ?? Number.MAX_SAFE_INTEGER, ...values, limit + 1).toArray();
-    const sessions = rows.slice(0, limit).map((row): FleetSession => ({ ...summaryOf(row), sandboxId: row.sandboxId }));
-    return { sessions, cursor: rows.length > limit ? rows[limit - 1]?.id : undefined };
+    const rows = this.#sql.exec<Row>(query, cursor ?? Number.MAX_SAFE_INTEGER, ...values, limit + 1);
+    const { fit, cut } = fitting(rows, jsonOf);
+    const shown = fit.slice(0, limit);
+    const sessions = shown.map((row): FleetSession => ({ ...summaryOf(row), sandboxId: row.sandboxId }));
+    return { sessions, cursor: cut || fit.length > limit ? shown.at(-1)?.id : undefined };
   }
 
   changedAfter(change: number, limit: number): { summaries: SessionSummary[]; change: number } {
