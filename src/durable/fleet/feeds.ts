@@ -40,8 +40,9 @@ export class Feeds<Query extends Pick<EventQuery, "since"> = EventQuery> {
     return new Response(null, { status: 101, webSocket: client });
   }
 
+  /** Not by its tags, which the runtime can have dropped by the time that it reports a close. */
   holds(socket: WebSocket): boolean {
-    return this.#ctx.getTags(socket).includes(TAG);
+    return socket.deserializeAttachment()?.waiting !== undefined;
   }
 
   queryOf(socket: WebSocket): Query {

@@ -11,7 +11,7 @@ import type { Execution } from "../../../src/protocol/runs.ts";
 import { SANDBOX_LINK_PATH } from "../../../src/protocol/sandbox-link.ts";
 import vectors from "../../fixtures/vectors.json";
 import { collect, deltaOf, runBody, streamed } from "../../support/run-wire.ts";
-import { newAccount, ok, outcome, TestSandbox } from "../fleet/support.ts";
+import { call, newAccount, ok, outcome, Peer, TestSandbox } from "../fleet/support.ts";
 import { EVICTIONS, Rig } from "./rig.ts";
 
 afterEach(() => {
@@ -154,6 +154,21 @@ describe.each(EVICTIONS)("headless runs, %s", (_, evicting) => {
     ]);
   });
 
+  it("tells the fleet's feed of a question, and lists the session as blocked", async () => {
+    const rig = await Rig.create(evicting, SESSION);
+    const { apiKey: token, id: sandboxId } = rig.sandbox;
+    const run = await begin(rig, "e");
+    const headers = { upgrade: "websocket" };
+    const feed = await Peer.of(call("GET", "/v1/events?type=interaction.asked", { token, headers }));
+    await run.report(1, ASK);
+    expect(await feed.next("event")).toMatchObject({
+      event: { sandboxId, sessionId: SESSION, data: { executionId: "e", interactionId: asked.id } },
+    });
+    expect(await ok(call("GET", "/v1/sessions?agent=blocked", { token }))).toMatchObject({
+      sessions: [{ sessionId: SESSION, agent: { question: asked.title } }],
+    });
+  });
+
   it("stores a resent batch once, and gives a waiting reader every event in order", async () => {
     const rig = await Rig.create(evicting, SESSION);
     const run = await begin(rig, "e");
@@ -214,6 +229,18 @@ describe("a run's log", () => {
     await run.relink();
     await run.report(2, say("b"), END);
     expect((await reading).map(deltaOf).join("")).toBe("ab");
+  });
+
+  it("hears that its owner left, though the runtime has already let go of the socket", async () => {
+    const rig = await Rig.create(false, SESSION);
+    const { incarnationId } = await begin(rig, "e");
+    await runInDurableObject(rig.stub, async (session) => {
+      const { 0: forgotten } = new WebSocketPair();
+      forgotten.accept();
+      forgotten.serializeAttachment({ query: { executionId: "e", since: 0, owner: true }, waiting: true });
+      await session.webSocketClose?.(forgotten, 1000, "", true);
+    });
+    await expect.poll(() => rig.sidecar.last("run-cancel")).toMatchObject({ incarnationId });
   });
 
   it("costs one row a batch and its text once, and nothing while it waits", async () => {
