@@ -10,6 +10,7 @@ import { dispatch, type Ending, endingOf, isRefused } from "./attempts.ts";
 import { grantClaim } from "./claims.ts";
 import type { Core } from "./core.ts";
 import { linked, requireLink } from "./linking.ts";
+import { readmit } from "./readmit.ts";
 import { requireNoRuns } from "./runs/headless.ts";
 import { type Plan, pendingStart, type StartIntent } from "./state.ts";
 
@@ -82,7 +83,9 @@ async function launchUntilFound<Answer>(
       throw new BatonError("TIMEOUT", "The sidecar has not confirmed this start yet. Send the same request again.");
     }
     if (ending === "abandoned") throw startAbandoned();
-    if (ending !== "voided" && !ending.ok) throw BatonError.from(ending.error);
+    if (ending === "voided") continue;
+    if (!ending.ok) throw BatonError.from(ending.error);
+    readmit(core, caller);
   }
 }
 

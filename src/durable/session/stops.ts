@@ -7,6 +7,7 @@ import { stopAndWait } from "./ending.ts";
 import type { OperationCommand } from "./interactive.ts";
 import { internalKey } from "./ledger.ts";
 import { type Performed, perform } from "./operations.ts";
+import { readmit } from "./readmit.ts";
 import { requireIncarnation, staleRef } from "./target.ts";
 
 type Stopped = { effect: StopEffect };
@@ -40,6 +41,7 @@ export async function lifecycleStop(
   if (!launched) throw staleRef();
 
   const effect = recorded() ? "not_live" : await stopAndWait(core, caller, "lifecycle");
+  readmit(core, caller);
   const { status, outcome } = await perform<Stopped>(core, { key, digest, caller, deadlineMs: 0 }, () => ({
     done: { effect },
   }));

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { callSandbox } from "../../durable/env.ts";
+import { failAfterEffect } from "../../protocol/cut-off.ts";
 import { digest, requireDigest } from "../../protocol/digest.ts";
 import { Identifier } from "../../protocol/fields.ts";
 import { parse } from "../../protocol/parse.ts";
@@ -42,7 +43,8 @@ function begin(
     const session = inSession(context, body.sessionId);
     const { executionId, began } = await askSession(session, "admitRun", await runOrder(context));
     const detached = body.detach || request.headers.get(DETACH_HEADER) === "true";
-    const reader = await RunReader.open(session, { executionId, since: 0, owner: began && !detached });
+    const query = { executionId, since: 0, owner: began && !detached };
+    const reader = await RunReader.open(session, query).catch(failAfterEffect);
     if (request.signal.aborted) reader.close();
     return reader;
   };
@@ -82,7 +84,7 @@ export const runRoutes: Route[] = [
     body: RunRequest,
     answer: RunOutcome,
     wrapped: true,
-    handle: async (context) => runOutcome(await begin(context), context.request.signal),
+    handle: async (context) => runOutcome(await begin(context), context.request.signal).catch(failAfterEffect),
   }),
   route({
     method: "GET",

@@ -14,6 +14,7 @@ import { dispatch, type Ending, isRefused } from "../attempts.ts";
 import type { Core } from "../core.ts";
 import { linked } from "../linking.ts";
 import { perform } from "../operations.ts";
+import { readmit } from "../readmit.ts";
 import { saveRuns } from "./progress.ts";
 import type { StoredQuestion } from "./questions.ts";
 
@@ -62,7 +63,7 @@ export async function answerQuestion(core: Core, caller: Caller, order: AnswerOr
   const settled = (): boolean => core.state.policy.deleted || !core.link.online || current().state !== "delivering";
   await core.waiters.until(core.settings.BATON_SEND_DEADLINE_MS, settled);
   await core.reporter.flush();
-  core.admit(caller);
+  readmit(core, caller);
   const { state, answer } = current();
   const resolution: Resolution = {
     status: earlier ? "already_resolved_same" : "accepted",

@@ -6,6 +6,7 @@ import type { CancelAck, CancelRequest } from "../../../protocol/runs.ts";
 import type { Core } from "../core.ts";
 import { linked } from "../linking.ts";
 import { perform } from "../operations.ts";
+import { readmit } from "../readmit.ts";
 import { saveRuns } from "./progress.ts";
 import type { RunRecord } from "./store.ts";
 
@@ -54,7 +55,7 @@ export async function cancelRun(core: Core, caller: Caller, request: CancelReque
 async function settleEffect(core: Core, caller: Caller, request: CancelRequest): Promise<CancelAck["effect"]> {
   const run = requireRun(core, request.run.executionId);
   await awaitEnds(core, [run]);
-  core.admit(caller);
+  readmit(core, caller);
   const seen = run.end ? (run.end.status === "cancelled" ? "cancelled" : "not_live") : "cancel_requested";
   const effect = core.ledger.get<Cancelled>(request.operationId)?.outcome?.effect ?? seen;
   core.ledger.settle(request.operationId, { effect });

@@ -1,0 +1,37 @@
+import { describe, expect, it } from "vitest";
+import { runBody } from "../../support/run-wire.ts";
+import { ok, outcome } from "../fleet/support.ts";
+import { Rig } from "./rig.ts";
+
+const SESSION = "batch";
+const RUN = runBody(SESSION, "work", "acp", { executionId: "e", detach: true });
+
+describe("a request whose token is revoked after it has had its effect", () => {
+  async function rigged(): Promise<{ rig: Rig; token: string; revoke(): Promise<unknown> }> {
+    const rig = await Rig.create(false, SESSION);
+    const { token, tokenId } = await rig.sandbox.mint({ sessionId: SESSION });
+    return { rig, token, revoke: () => ok(rig.sandbox.call("POST", "/revocations", { json: { tokenId } })) };
+  }
+
+  it.each([
+    ["run", "/agents/run/stream", RUN],
+    ["start", "/terminals", {}],
+  ] as const)("is not told that its %s did nothing", async (kind, path, json) => {
+    const { rig, token, revoke } = await rigged();
+    rig.sidecar.mode = "hold";
+    const asked = rig.call("POST", path, json, token);
+    await rig.sidecar.received(kind);
+    await revoke();
+    rig.sidecar.answer();
+    expect(await outcome(asked)).toBe("504 TIMEOUT");
+    expect(await outcome(rig.call("POST", path, json, token))).toBe("401 TOKEN_REVOKED");
+  });
+
+  it("is not told so while it waits for its run to end", async () => {
+    const { rig, token, revoke } = await rigged();
+    const asked = rig.call("POST", "/agents/run", RUN, token);
+    await expect.poll(() => outcome(rig.call("GET", "/agents/run/e"))).toBe("200");
+    await revoke();
+    expect(await outcome(asked)).toBe("504 TIMEOUT");
+  });
+});
