@@ -59,11 +59,12 @@ export function requireOwnSandbox({ address }: Asking, ref: Run, field: string):
 export async function reserve(
   { env, caller, address }: Asking,
   { sessionId, executionId, backend = {} }: Pick<RunRequest, "sessionId" | "executionId" | "backend">,
-): Promise<Pick<RunOrder, "backend" | "defaultHarness">> {
+): Promise<Pick<RunOrder, "reservation" | "backend" | "defaultHarness">> {
   const profileSha256 = backend.profile ? undefined : backend.profileSha256;
-  const reservation = { sessionId, executionId, profileSha256 };
-  const reserved = await callSandbox(env, address, (sandbox) => sandbox.reserveRun(caller, reservation));
-  return { backend: resolveBackend(backend, reserved), defaultHarness: reserved.defaultHarness };
+  const wanted = { sessionId, executionId, profileSha256 };
+  const reserved = await callSandbox(env, address, (sandbox) => sandbox.reserveRun(caller, wanted));
+  const { reservation, defaultHarness } = reserved;
+  return { reservation, backend: resolveBackend(backend, reserved), defaultHarness };
 }
 
 function resolveBackend(request: BackendRequest, reserved: Reserved): RunOrder["backend"] {
@@ -80,10 +81,18 @@ function resolveBackend(request: BackendRequest, reserved: Reserved): RunOrder["
   };
 }
 
+/** Most clients send a header as Latin-1, and it is read as UTF-8. Two ids that lost their letters so would be one. */
+function headerId({ headers }: Request, namedInBody: boolean): string | undefined {
+  const id = parse(Identifier.optional(), headers.get(EXECUTION_ID_HEADER) ?? undefined, EXECUTION_ID_HEADER);
+  if (!id?.includes("\ufffd")) return id;
+  if (namedInBody) return undefined;
+  throw invalid(`${EXECUTION_ID_HEADER}: is not UTF-8. Send this id as executionId in the body.`);
+}
+
 export async function runOrder(context: Asking & { request: Request; body: RunRequest }): Promise<RunOrder> {
   const { sessionId, turnId, runControlRef: ref, parts, cwd, backend } = context.body;
-  const header = context.request.headers.get(EXECUTION_ID_HEADER) ?? undefined;
-  const named = [parse(Identifier.optional(), header, EXECUTION_ID_HEADER), context.body.executionId, ref?.executionId];
+  const inBody = [context.body.executionId, ref?.executionId];
+  const named = [headerId(context.request, inBody.some(Boolean)), ...inBody];
   const [executionId = `exec-${crypto.randomUUID()}`, other] = new Set(named.filter((id) => id !== undefined));
   if (other !== undefined) {
     throw invalid(

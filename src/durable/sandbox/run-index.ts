@@ -19,7 +19,12 @@ const PROFILES_KEPT = 256;
 const PROFILE_MAX_CHARS = MIB;
 
 export type RunReservation = { sessionId: string; executionId?: string; profileSha256?: string };
-export type Reserved = { profile?: RunProfile; defaultHarness?: Harness };
+export type Reserved = { reservation?: number; profile?: RunProfile; defaultHarness?: Harness };
+/** An id gets a new number whenever it passes to another session. */
+export type Reservation = { number: number; executionId: string; sessionId: string };
+
+export const idTaken = (): BatonError =>
+  new BatonError("CONFLICT", "This execution id belongs to another session. Use a new id for new work.");
 
 /** Which session each execution id belongs to, and the profiles that runs may name by their hash. */
 export class RunIndex {
@@ -31,24 +36,30 @@ export class RunIndex {
   }
 
   sessionOf(executionId: string): string {
-    const sessionId = this.#owner(executionId);
-    if (sessionId === undefined) throw noSuchRun();
-    return sessionId;
+    const held = this.find(executionId);
+    if (!held) throw noSuchRun();
+    return held.sessionId;
+  }
+
+  find(executionId: string | undefined): Reservation | undefined {
+    const query = "SELECT * FROM executions WHERE executionId = ?";
+    return this.#sql.exec<Reservation>(query, executionId ?? null).toArray()[0];
+  }
+
+  /** For a reservation that its session has ceded. Does nothing if it has passed on since. */
+  transfer({ number }: Reservation, sessionId: string): void {
+    const next = "(SELECT MAX(number) + 1 FROM executions)";
+    this.#sql.exec(`UPDATE executions SET number = ${next}, sessionId = ? WHERE number = ?`, sessionId, number);
   }
 
   /** Comes before the admission, so that two sessions cannot both admit one id. Gives what the run needs from here. */
   reserve({ sessionId, executionId, profileSha256 }: RunReservation, backends: readonly Backend[]): Reserved {
     const profile = profileSha256 === undefined ? undefined : this.#profile(profileSha256);
-    const owner = executionId === undefined ? sessionId : this.#owner(executionId);
-    if (owner === undefined) {
-      const insert = "INSERT INTO executions VALUES (NULL, ?, ?) RETURNING number";
-      const number = scalar(this.#sql, insert, executionId as string, sessionId) as number;
-      this.#sql.exec("DELETE FROM executions WHERE number <= ?", number - EXECUTIONS_KEPT);
-    } else if (owner !== sessionId) {
-      throw new BatonError("CONFLICT", "This execution id belongs to another session. Use a new id for new work.");
-    }
+    const held = this.find(executionId);
+    if (held && held.sessionId !== sessionId) throw idTaken();
+    const reservation = held?.number ?? (executionId === undefined ? undefined : this.#add(executionId, sessionId));
     const agent = backends.find(({ capabilities }) => capabilities.interactions.length > 0);
-    return { profile, defaultHarness: Harness.safeParse(agent?.type).data };
+    return { reservation, profile, defaultHarness: Harness.safeParse(agent?.type).data };
   }
 
   /** Gives its hash. The profile that was stored longest ago makes room. */
@@ -66,9 +77,11 @@ export class RunIndex {
     this.#sql.exec("DELETE FROM executions; DELETE FROM profiles");
   }
 
-  #owner(executionId: string): string | undefined {
-    const query = "SELECT sessionId FROM executions WHERE executionId = ?";
-    return this.#sql.exec<{ sessionId: string }>(query, executionId).toArray()[0]?.sessionId;
+  #add(executionId: string, sessionId: string): number {
+    const insert = "INSERT INTO executions VALUES (NULL, ?, ?) RETURNING number";
+    const number = scalar(this.#sql, insert, executionId, sessionId) as number;
+    this.#sql.exec("DELETE FROM executions WHERE number <= ?", number - EXECUTIONS_KEPT);
+    return number;
   }
 
   #profile(sha256: string): RunProfile {

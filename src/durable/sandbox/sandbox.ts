@@ -13,7 +13,7 @@ import { PING, PONG } from "../../protocol/terminal-frames.ts";
 import type { TokenCaller } from "../../protocol/tokens.ts";
 import { type Forward, readForward } from "../../proxy/forward.ts";
 import type { Policy, Report, SandboxForSession } from "../contracts.ts";
-import type { Env } from "../env.ts";
+import { callSession, type Env } from "../env.ts";
 import { Alarm } from "../fleet/alarm.ts";
 import type { SandboxSeed } from "../fleet/contracts.ts";
 import type { FeedUpgrade } from "../fleet/feeds.ts";
@@ -167,8 +167,18 @@ export class Sandbox extends DurableObject<Env> implements SandboxForSession {
     });
   }
 
-  reserveRun(caller: Caller, reservation: RunReservation): Promise<Result<Reserved>> {
-    return this.#serve(caller, ({ state }) => state.runs.reserve(reservation, state.record.backends));
+  /** A run that was refused leaves its id reserved, so another session's claim to it is first put to that session. */
+  reserveRun(caller: Caller, wanted: RunReservation): Promise<Result<Reserved>> {
+    return this.#serve(caller, async ({ state }) => {
+      const held = state.runs.find(wanted.executionId);
+      if (held && held.sessionId !== wanted.sessionId) {
+        const address = { ...state.record.address, sessionId: held.sessionId };
+        const ceded = await callSession(this.env, address, (session) => session.call(address, caller, "cedeRun", held));
+        this.#existing(caller);
+        if (ceded) state.runs.transfer(held, wanted.sessionId);
+      }
+      return state.runs.reserve(wanted, state.record.backends);
+    });
   }
 
   sessionOfRun(caller: Caller, executionId: string): Promise<Result<string>> {

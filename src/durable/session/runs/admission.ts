@@ -6,11 +6,13 @@ import type { Run } from "../../../protocol/interactive.ts";
 import { SECOND_MS } from "../../../protocol/limits.ts";
 import type { Harness } from "../../../protocol/profile.ts";
 import { LIVE_RUNS_MAX } from "../../../protocol/run-limits.ts";
+import { idTaken, type Reservation } from "../../sandbox/run-index.ts";
 import { dispatch, endingOf, isRefused } from "../attempts.ts";
 import type { Core } from "../core.ts";
 import { whileLaunching } from "../launch.ts";
 import { internalKey } from "../ledger.ts";
 import { linked, requireLink } from "../linking.ts";
+import { readmit } from "../readmit.ts";
 import { liveProcess, pendingStart } from "../state.ts";
 import { excerpt, headlessOf, saveRuns } from "./progress.ts";
 import type { Backend } from "./runs.ts";
@@ -18,6 +20,8 @@ import { type RunRecord, runErased } from "./store.ts";
 
 export type RunOrder = {
   executionId: string;
+  /** The number under which the Sandbox holds the execution id for this session. */
+  reservation?: number;
   turnId?: string;
   ref?: Run;
   text: string;
@@ -57,15 +61,26 @@ async function admitUntilKnown(core: Core, caller: Caller, order: RunOrder, cont
         throw new BatonError("TIMEOUT", "The sidecar has not confirmed this run yet. Send the same request again.");
       }
       if (pending.incarnationId === known?.incarnationId && isRefused(ending)) throw BatonError.from(ending.error);
+      if (pending.incarnationId === known?.incarnationId && ending !== "voided") readmit(core, caller);
       continue;
     }
 
+    if (core.runs.wasCeded(order.reservation)) throw idTaken();
     requireRoom(core);
     const backend = backendOf(core, order);
     if (!linked(core)) await requireLink(core, deadlineMs);
     else if (!secrets) secrets = await core.sandbox((sandbox, sessionId) => sandbox.admitLaunch(sessionId));
     else offeredId = offer(core, { caller, order, contentDigest, backend, secrets });
   }
+}
+
+/** Gives up an execution id for another session to use, unless a run here has it. */
+export function cedeRun(core: Core, _: Caller, { executionId, number }: Reservation): boolean {
+  if (core.runs.store.byExecution(executionId)) return false;
+  // A request that made the reservation may still be on its way. With runs of its own, a session never erases itself.
+  core.runs.cede(number);
+  saveRuns(core);
+  return true;
 }
 
 /** The run that the order's execution id or turn id already names. */

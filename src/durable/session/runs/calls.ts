@@ -6,8 +6,9 @@ import { noSuchRun } from "../../../protocol/run-limits.ts";
 import type { Execution, ExecutionInfo, HeadlessSession, Message } from "../../../protocol/runs.ts";
 import type { Core } from "../core.ts";
 import { stopAndWait } from "../ending.ts";
+import { readmit } from "../readmit.ts";
 import { liveProcess, pendingStart } from "../state.ts";
-import { admitRun } from "./admission.ts";
+import { admitRun, cedeRun } from "./admission.ts";
 import { answerQuestion, openQuestions } from "./answers.ts";
 import { cancelRun, interruptRuns } from "./cancels.ts";
 import { newHeadless } from "./headless.ts";
@@ -48,7 +49,7 @@ async function eraseSession(core: Core, caller: Caller): Promise<void> {
   const { state, runs } = core;
   if (!state.headless?.listing && !state.headless?.busy && !state.process) throw noSuchSession();
   await Promise.all([interruptRuns(core, caller, undefined), stopAndWait(core, caller, "deleted")]);
-  core.admit(caller);
+  readmit(core, caller);
   // The sidecar may be away, or a run may have come during the wait. It learns of these when it next links.
   for (const run of runs.store.live.toReversed()) {
     core.link.send({ type: "run-cancel", incarnationId: run.incarnationId });
@@ -121,6 +122,7 @@ function messages({ state, runs }: Core): Message[] {
 
 export const RUN_CALLS = {
   admitRun,
+  cedeRun,
   cancelRun,
   interruptRuns,
   answerQuestion,

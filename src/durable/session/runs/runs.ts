@@ -15,6 +15,7 @@ export type Backend = { profile: Profile; asks: boolean; cwd?: string };
 
 /** `offered` is that of the run being admitted. A profile can be large, so these are no part of the session's state. */
 const BACKEND_KEYS = { last: "runs:backend:1", offered: "runs:offered:1" } as const;
+const CEDED_PREFIX = "runs:ceded:1:";
 
 /** The parts behind a session's headless runs. A session that has none creates no table for them. */
 export class Runs {
@@ -44,6 +45,14 @@ export class Runs {
   get questions(): Questions {
     this.#questions ??= new Questions(this.#storage);
     return this.#questions;
+  }
+
+  cede(reservation: number): void {
+    this.#storage.kv.put(CEDED_PREFIX + reservation, true);
+  }
+
+  wasCeded(reservation: number | undefined): boolean {
+    return this.#storage.kv.get(CEDED_PREFIX + reservation) !== undefined;
   }
 
   backend(which: keyof typeof BACKEND_KEYS): Backend | undefined {
