@@ -142,7 +142,9 @@ export class Session {
   #start(action: StartAction): Promise<unknown> {
     const waiting: (() => void)[] = [];
     this.#afterStart = waiting;
-    const started = Promise.resolve(this.slot.perform(action));
+    const start = (): unknown => this.slot.perform(action);
+    // The gateway starts nothing beside a live run, so any that is here was erased while the link was down.
+    const started = Promise.resolve(this.runs.isBusy ? this.runs.stop().then(start) : start());
     // The outcome goes out in this turn of the loop, so it precedes the answer to whatever waited.
     const next = (): Promise<void> => new Promise((resolve) => setImmediate(resolve));
     this.#starting = started.then(next, next).then(() => {
