@@ -1,6 +1,14 @@
 import { expect, it } from "vitest";
 import { CHECKERS } from "./checkers.ts";
-import { type Act, type Answer, type History, newHistory, type View } from "./history.ts";
+import {
+  type Act,
+  ANY_PLAIN,
+  type Answer,
+  type History,
+  newHistory,
+  type ProcessRecord,
+  type View,
+} from "./history.ts";
 
 const answer = (kind: Answer["kind"], atMs = 10): Answer => ({ kind, tokenId: "token", sentAtMs: atMs, atMs });
 
@@ -26,6 +34,18 @@ const claim = (generation: number): Act =>
 const second = act({ text: "[p2]", generations: [2] });
 const revokedAtMs = new Map([["token", 5]]);
 const { rest } = newHistory();
+
+const plain = (fields: Partial<ProcessRecord>): ProcessRecord => ({
+  executionId: "a",
+  plain: true,
+  received: "",
+  printedBytes: 0,
+  ended: false,
+  ...fields,
+});
+const input = act({ kind: "input", executionId: ANY_PLAIN, generations: [] });
+const spawned = [plain({ spawnedBy: "w" }), plain({ executionId: "b", spawnedBy: "w" })];
+const deletion = { askedAtMs: 1, completeAtMs: 5 };
 
 const BAD: [keyof typeof CHECKERS, string, History][] = [
   ["oneWriter", "an old holder's write after the new one's", history("[p2]\r[p1]\r", [act({}), second])],
@@ -82,6 +102,24 @@ const BAD: [keyof typeof CHECKERS, string, History][] = [
   ["bounded", "a call that never ends", history("", [], { rest: { ...rest, unsettled: 1 } })],
   ["freeWhenIdle", "a write at rest", history("", [], { rest: { ...rest, commits: 1 } })],
   ["freeWhenIdle", "a timer at rest", history("", [], { rest: { ...rest, awake: true } })],
+  ["oneWriter", "a plain write to an interactive process", history("[p1]", [input])],
+  ["oneWriter", "two things live in one session", history("", [], { overlaps: ["b began while a was live"] })],
+  ["atMostOnce", "a redial that spawned again", history("", [], { processes: spawned })],
+  ["atMostOnce", "input typed twice", history("", [input], { processes: [plain({ received: "[p1][p1]" })] })],
+  ["honestAnswers", "accepted input that never came", history("", [{ ...input, answers: [answer("happened")] }])],
+  ["honestAnswers", "a live process listed as ended", history("", [], { rest: { ...rest, listedAsRunning: false } })],
+  [
+    "exactTarget",
+    "a send for another plain terminal",
+    history("", [act({ executionId: "b", generations: [] })], { processes: [plain({ received: "[p1]" })] }),
+  ],
+  ["leastAuthority", "a process in a deleted sandbox", history("", [], { deletion })],
+  ["leastAuthority", "data in a deleted sandbox", { ...newHistory(), deletion, rest: { ...rest, stored: true } }],
+  [
+    "leastAuthority",
+    "an answer from a deleted sandbox",
+    { ...newHistory(), deletion, acts: [{ ...claim(1), answers: [answer("happened")] }] },
+  ],
 ];
 
 it.each(BAD)("%s, and no other checker, notices %s", (name, _, bad) => {

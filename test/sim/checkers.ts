@@ -1,15 +1,21 @@
 import { OUTPUT_FRAME_MAX_BYTES, WINDOW_MAX_BYTES } from "../../src/protocol/limits.ts";
-import type { Act, History, ProcessRecord } from "./history.ts";
-
-/** Gives the ways in which a history breaks one guarantee. */
-export type Checker = (history: History) => string[];
+import {
+  type Act,
+  ANY_PLAIN,
+  type Checker,
+  describe,
+  type History,
+  happened,
+  isCutOff,
+  type ProcessRecord,
+  refused,
+  repeated,
+} from "./history.ts";
+import * as runs from "./run-checkers.ts";
 
 const UNACKED_MAX_BYTES = 2 * (WINDOW_MAX_BYTES + OUTPUT_FRAME_MAX_BYTES);
 // The runtime may send output just before it confirms a revocation, and the network may take this long over it.
 const IN_FLIGHT_MAX_MS = 3100;
-
-const describe = ({ kind, text, executionId }: Act): string => `${kind} ${text ?? ""} for ${executionId}`;
-const happened = (act: Act): boolean => act.answers.some(({ kind }) => kind === "happened");
 
 /** Each act whose text reached a process whole, in the order that it did. */
 function deliveries({ processes, acts }: History): { act: Act; process: ProcessRecord }[] {
@@ -22,14 +28,17 @@ function deliveries({ processes, acts }: History): { act: Act; process: ProcessR
 const grants = ({ acts }: History): Act[] => acts.filter((act) => act.kind === "claim" && happened(act));
 
 const oneWriter: Checker = (history) => {
-  const faults: string[] = [];
+  const faults = [...history.overlaps];
   let newest = 0;
-  for (const { act } of deliveries(history)) {
+  for (const { act, process } of deliveries(history)) {
     const generation = act.generations[0] as number;
+    if (act.forged || (generation === undefined && !process.plain)) {
+      faults.push(`${describe(act)} was written with no claim`);
+    }
+    if (generation === undefined) continue;
     if (generation < newest)
       faults.push(`${describe(act)} of generation ${generation} came after generation ${newest}`);
     newest = Math.max(newest, generation);
-    if (act.forged) faults.push(`${describe(act)} was written with no claim`);
     if (act.sentAtMs > (history.releasedAtMs.get(generation) ?? Number.POSITIVE_INFINITY)) {
       faults.push(`${describe(act)} was sent after its claim was released`);
     }
@@ -56,13 +65,12 @@ const oneWriter: Checker = (history) => {
   return faults;
 };
 
-function repeated<Value>(values: Value[]): Value[] {
-  return values.filter((value, index) => values.indexOf(value) !== index);
-}
-
 const atMostOnce: Checker = (history) => [
   ...repeated(deliveries(history).map(({ act }) => act)).map((act) => `${describe(act)} was delivered twice`),
   ...repeated(history.processes.map(({ executionId }) => executionId)).map((id) => `${id} was launched twice`),
+  ...history.processes.flatMap(({ spawnedBy }, index, all) =>
+    spawnedBy && spawnedBy === all[index - 1]?.spawnedBy ? `${spawnedBy} spawned its terminal again` : [],
+  ),
   ...repeated(grants(history).map(({ generations }) => generations[0])).map(
     (number) => `generation ${number} was granted twice`,
   ),
@@ -71,26 +79,37 @@ const atMostOnce: Checker = (history) => [
   ),
 ];
 
-const honestAnswers: Checker = ({ acts, processes }) =>
-  acts.flatMap((act) => {
-    const process = processes.find(({ executionId }) => executionId === act.executionId);
-    const typed = (text: string): boolean => processes.some(({ received }) => received.includes(text));
-    const refused = act.answers.length > 0 && act.answers.every(({ kind }) => kind === "refused");
-    const effect = {
-      start: !!process,
-      stop: !!process?.ended,
-      prompt: typed(`${act.text}\r`),
-      send: typed(`${act.text}\r`),
-    };
-    if (act.kind === "claim" || act.kind === "key") return [];
-    if (happened(act) && !effect[act.kind]) return `${describe(act)} was acknowledged, but did not happen`;
-    const began = act.kind === "start" ? !!process : act.kind !== "stop" && typed(act.text as string);
-    return refused && began ? `${describe(act)} was refused, but happened` : [];
-  });
+const isLive = ({ processes, turns }: History): boolean =>
+  processes.some(({ ended }) => !ended) || turns.some(({ end }) => !end);
+
+function dishonest({ processes }: History, act: Act): string | undefined {
+  const process = processes.find(({ executionId }) => executionId === act.executionId);
+  const typed = (text: string): boolean => processes.some(({ received }) => received.includes(text));
+  const written = (done: boolean): boolean[] => [typed(act.text as string), done];
+  const effects: Partial<Record<Act["kind"], () => boolean[]>> = {
+    start: () => [!!process, !!process],
+    stop: () => [false, !!process?.ended],
+    prompt: () => written(typed(`${act.text}\r`)),
+    send: () => written(typed(`${act.text}\r`)),
+    // It is answered once it is queued, and a queue ends with its process.
+    input: () => written(typed(act.text as string) || processes.some(({ ended }) => ended)),
+  };
+  const [began, done = true] = effects[act.kind]?.() ?? [];
+  if (happened(act) && !done) return `${describe(act)} was acknowledged, but did not happen`;
+  return refused(act) && began ? `${describe(act)} was refused, but happened` : undefined;
+}
+
+const honestAnswers: Checker = (history) => {
+  const { listedAsRunning = isLive(history) } = history.rest;
+  return [
+    ...history.acts.flatMap((act) => dishonest(history, act) ?? []),
+    ...(listedAsRunning === isLive(history) ? [] : [`the list wrongly says running: ${listedAsRunning}`]),
+  ];
+};
 
 const exactTarget: Checker = (history) =>
   deliveries(history).flatMap(({ act, process }) =>
-    act.executionId === process.executionId ? [] : `${describe(act)} reached ${process.executionId}`,
+    [process.executionId, ANY_PLAIN].includes(act.executionId) ? [] : `${describe(act)} reached ${process.executionId}`,
   );
 
 /** A keystroke that never arrived, unreported, although a later one of the same typist and claim did. */
@@ -119,8 +138,7 @@ const skippedOutput: Checker = ({ views, processes }) =>
   });
 
 const leastAuthority: Checker = (history) => {
-  const late = (tokenId: string, atMs: number): boolean =>
-    atMs > (history.revokedAtMs.get(tokenId) ?? Number.POSITIVE_INFINITY);
+  const late = (tokenId: string, atMs: number): boolean => isCutOff(history, tokenId, atMs);
   const served = history.acts.filter(({ answers }) =>
     answers.some(({ kind, tokenId, sentAtMs }) => kind === "happened" && late(tokenId, sentAtMs)),
   );
@@ -133,6 +151,8 @@ const leastAuthority: Checker = (history) => {
   return [
     ...[...served, ...typed].map((act) => `${describe(act)} was served on a revoked token`),
     ...shown.map(({ executionId }) => `a viewer of ${executionId} got output on a revoked token`),
+    ...(history.deletion && isLive(history) ? ["a process outlived its sandbox"] : []),
+    ...(history.deletion && history.rest.stored ? ["a session's data outlived its sandbox"] : []),
   ];
 };
 
@@ -148,13 +168,17 @@ const freeWhenIdle: Checker = ({ rest: { handlerRuns, commits, awake } }) =>
     ? [`at rest it ran ${handlerRuns} handlers and wrote ${commits} times; awake: ${awake}`]
     : [];
 
+const both =
+  (first: Checker, second: Checker): Checker =>
+  (history) => [...first(history), ...second(history)];
+
 export const CHECKERS = {
-  oneWriter,
-  atMostOnce,
-  honestAnswers,
-  exactTarget,
-  noSilentGaps,
-  leastAuthority,
-  bounded,
+  oneWriter: both(oneWriter, runs.inTurn),
+  atMostOnce: both(atMostOnce, runs.atMostOnce),
+  honestAnswers: both(honestAnswers, runs.honestAnswers),
+  exactTarget: both(exactTarget, runs.exactTarget),
+  noSilentGaps: both(noSilentGaps, runs.noSilentGaps),
+  leastAuthority: both(leastAuthority, runs.leastAuthority),
+  bounded: both(bounded, runs.bounded),
   freeWhenIdle,
 };

@@ -2,12 +2,14 @@ import { vi } from "vitest";
 import { seededRandom } from "../support/random.ts";
 
 /** Something that runs code: an instance of the object, a boot of the sidecar, or the world outside both. */
-export type Actor = { alive: boolean; timers: number; turnEnded?(): void };
+export type Actor = { alive: boolean; timers: number; turnEnded?(): void; threw?(error: unknown): void };
 
 type Task = { atMs: number; order: number; actor: Actor; run: (() => void) | undefined };
 
 const realImmediate = setImmediate;
 const EPOCH_MS = Date.UTC(2030, 0, 1);
+
+export const sleep = (delayMs: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, delayMs));
 
 /** Virtual time and seeded chance. One task runs at a time, with all its microtasks, so a seed gives one history. */
 export class Clock {
@@ -16,7 +18,9 @@ export class Clock {
   nowMs = 0;
   /** How far the gateway's wall clock has been made to jump. Timers do not jump. */
   skewMs = 0;
-  #current = this.outside;
+  /** Whose turn it is. */
+  current = this.outside;
+  #failure: { error: unknown } | undefined;
   #order = 0;
   /** Latest first. */
   readonly #tasks: Task[] = [];
@@ -33,6 +37,11 @@ export class Clock {
     return this.random() < probability;
   }
 
+  /** Ends the history with an error that no caller would see, so that it is shrunk like any other fault. */
+  fail(error: unknown): void {
+    this.#failure ??= { error };
+  }
+
   after(delayMs: number, run: () => void, actor: Actor = this.outside): Task {
     const task = { atMs: this.nowMs + delayMs, order: this.#order++, actor, run };
     let index = this.#tasks.length;
@@ -47,11 +56,17 @@ export class Clock {
       const { atMs, actor, run } = this.#tasks.pop() as Task;
       if (!run || !actor.alive) continue;
       this.nowMs = atMs;
-      this.#current = actor;
-      run();
+      this.current = actor;
+      try {
+        run();
+      } catch (error) {
+        if (!actor.threw) throw error;
+        actor.threw(error);
+      }
       await new Promise(realImmediate);
-      this.#current = this.outside;
+      this.current = this.outside;
       actor.turnEnded?.();
+      if (this.#failure) throw this.#failure.error;
     }
     this.nowMs = untilMs;
   }
@@ -61,7 +76,7 @@ export class Clock {
     const timer =
       (repeats: boolean) =>
       (run: (...args: unknown[]) => void, delayMs = 0, ...args: unknown[]): Timer =>
-        new Timer(this, this.#current, () => run(...args), Math.max(0, delayMs), repeats);
+        new Timer(this, this.current, () => run(...args), Math.max(0, delayMs), repeats);
     const clear = (handle: unknown): void => (handle instanceof Timer ? handle.clear() : undefined);
     const immediate = (run: () => void): Timer => timer(false)(run);
     const timers = { setTimeout: timer(false), setInterval: timer(true), setImmediate: immediate };
@@ -69,6 +84,7 @@ export class Clock {
       vi.stubGlobal(name, set);
       vi.stubGlobal(name.replace("set", "clear"), clear);
     }
+    vi.stubGlobal("scheduler", { wait: sleep });
     const real = { date: Date.now, performance: performance.now, random: Math.random };
     Date.now = () => this.wallMs;
     performance.now = () => this.nowMs;

@@ -1,134 +1,132 @@
 import { digest } from "../../src/protocol/digest.ts";
-import type { ExitCause } from "../../src/sidecar/contracts.ts";
+import { BatonError } from "../../src/protocol/errors.ts";
+import { BOOT_ID_HEADER, SANDBOX_LINK_PATH } from "../../src/protocol/sandbox-link.ts";
+import type { Log } from "../../src/sidecar/contracts.ts";
 import type { Driver, LaunchRequest } from "../../src/sidecar/harness/contracts.ts";
+import { SandboxLink } from "../../src/sidecar/links/sandbox-link.ts";
+import type { Execution } from "../../src/sidecar/runs/execution.ts";
 import { Secrets } from "../../src/sidecar/secrets.ts";
 import type { SessionServices } from "../../src/sidecar/session/session.ts";
 import { Registry, Sessions } from "../../src/sidecar/session/sessions.ts";
 import vectors from "../fixtures/vectors.json";
-import type { Actor, Clock } from "./clock.ts";
-import { type History, outputBetween, type ProcessRecord } from "./history.ts";
-import type { End, Network } from "./network.ts";
-import type { ObjectHost } from "./object-host.ts";
-import { ADDRESS, type SandboxModel } from "./sandbox-model.ts";
+import { Agent } from "./agent.ts";
+import { type Actor, sleep } from "./clock.ts";
+import { ADDRESS, handle, OWNER } from "./gateway.ts";
+import type { ProcessRecord } from "./history.ts";
+import type { End } from "./network.ts";
+import { Program } from "./program.ts";
+import type { Scene } from "./scene.ts";
 import { WebSocket } from "./simulated-ws.ts";
 
-const READ_BYTES = 64 * 1024;
+const HELLO = {
+  sidecarVersion: "simulated",
+  filesystemIncarnationId: "00000000-0000-4000-8000-000000000000",
+  filesystemIncarnationProvenance: "fresh",
+  draining: false,
+} as const;
 
-/** A process on a PTY that takes a few bytes at a time, sometimes none, and prints what it is told to. */
-class Program {
-  readonly record: ProcessRecord;
-  readonly exit = Promise.withResolvers<ExitCause>();
-  blockedUntilMs = 0;
-  onOutput: (bytes: Uint8Array) => void = () => {};
-  readonly #clock: Clock;
-  #paused = true;
-  #unprintedBytes = 0;
-  #printing = false;
+type Boot = Actor & { id: string; registry: Registry; program?: Program; agent?: Agent };
 
-  constructor(clock: Clock, record: ProcessRecord) {
-    this.#clock = clock;
-    this.record = record;
-  }
-
-  write(bytes: Uint8Array): number {
-    if (this.record.ended || this.#clock.nowMs < this.blockedUntilMs || this.#clock.chance(0.2)) return 0;
-    const taken = bytes.subarray(0, 1 + Math.floor(this.#clock.random() * 8));
-    this.record.received += Buffer.from(taken).toString();
-    return taken.length;
-  }
-
-  print(bytes: number): void {
-    this.#unprintedBytes += bytes;
-    if (this.#printing || this.#paused || this.#unprintedBytes === 0) return;
-    this.#printing = true;
-    setTimeout(() => {
-      this.#printing = false;
-      if (this.#paused || this.record.ended) return;
-      const from = this.record.printedBytes;
-      const count = Math.min(this.#unprintedBytes, READ_BYTES);
-      this.#unprintedBytes -= count;
-      this.record.printedBytes += count;
-      this.onOutput(outputBetween(from, from + count));
-      this.print(0);
-    }, 1);
-  }
-
-  pause(): void {
-    this.#paused = true;
-  }
-
-  resume(): void {
-    this.#paused = false;
-    this.print(0);
-  }
-
-  resize(): void {}
-
-  end(cause: ExitCause): void {
-    this.record.ended = true;
-    this.exit.resolve(cause);
-  }
-}
-
-const sleep = (delayMs: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, delayMs));
-
-/** The sandbox's machine: the sidecar's real sessions, links, terminals and queues, over simulated programs. */
+/** The sandbox's machine: the sidecar's real links, sessions, terminals and runs, over simulated programs and agents. */
 export class Machine {
-  link: End | undefined;
-  readonly #clock: Clock;
-  readonly #history: History;
-  readonly #sandbox: SandboxModel;
-  readonly #boots = new Map<string, Actor>();
-  #boot: { actor: Actor; registry: Registry; program?: Program } | undefined;
+  readonly links: { session?: End; sandbox?: End } = {};
+  readonly #scene: Scene;
+  readonly #token: string;
+  readonly #boots = new Map<string, Boot>();
+  #boot: Boot;
 
-  constructor(clock: Clock, network: Network, host: ObjectHost, sandbox: SandboxModel, history: History) {
-    this.#clock = clock;
-    this.#history = history;
-    this.#sandbox = sandbox;
+  constructor(scene: Scene, token: string) {
+    const { clock, gateway } = scene;
+    this.#scene = scene;
+    this.#token = token;
     WebSocket.network = {
       turn: (bootId, run) => clock.after(0, run, this.#boots.get(bootId)),
-      dial: (bootId, answered) =>
-        network.call<End>(
-          (reply) =>
-            bootId === sandbox.policy.bootId
-              ? host.upgrade({ kind: "link", address: ADDRESS, bootId }, reply)
-              : reply(undefined),
-          (end) => {
-            if (!this.#boots.get(bootId)?.alive) return end?.cut();
-            this.link = end ?? this.link;
-            answered(end);
+      dial: (path, headers, answered) => {
+        const to = path === SANDBOX_LINK_PATH ? "sandbox" : "session";
+        const route = to === "sandbox" ? path : "/v1/links/sessions/:sessionId";
+        gateway.upgrade(
+          OWNER,
+          (context) => handle(context, route, { headers }),
+          (result) => {
+            if (!result?.ok) return answered(result?.error);
+            if (!this.#boots.get(headers[BOOT_ID_HEADER] as string)?.alive) return result.value.cut();
+            this.links[to] = result.value;
+            answered(result.value);
           },
-        ),
+        );
+      },
     };
+    this.#boot = this.#start();
   }
 
-  /** Whether it holds an outcome that the gateway has not stored, for a process that has ended. */
+  /** Whether it holds an outcome or a run that the gateway has not stored, with nothing live. */
   get owesOutcomes(): boolean {
-    const session = this.#boot?.registry.get(ADDRESS.sessionId);
-    return !!session && session.isBusy && !session.slot.isLive;
+    const session = this.#boot.registry.get(ADDRESS.sessionId);
+    return !!session?.isBusy && !this.#live(this.#boot) && this.#boot.alive;
   }
 
-  act(action: (program: Program) => void): void {
+  program(action: (program: Program) => void): void {
     const boot = this.#boot;
-    if (boot) this.#clock.after(0, () => boot.program && action(boot.program), boot.actor);
+    this.#scene.clock.after(0, () => boot.program && action(boot.program), boot);
+  }
+
+  agent(action: (agent: Agent) => void): void {
+    const boot = this.#boot;
+    this.#scene.clock.after(0, () => boot.agent && action(boot.agent), boot);
   }
 
   /** Kills the sidecar and its process, and boots another. */
   restart(): void {
-    if (this.#boot) this.#boot.actor.alive = false;
-    if (this.#boot?.program) this.#boot.program.record.ended = true;
-    this.link?.cut();
-    const bootId = `boot-${this.#boots.size}`;
-    const boot = { actor: { alive: true, timers: 0 }, registry: new Registry() };
-    const sessions = new Sessions(boot.registry, this.#services(bootId, boot), () => {});
-    this.#boot = boot;
-    this.#boots.set(bootId, boot.actor);
-    this.#sandbox.onDial = () => this.#clock.after(0, () => sessions.dial(ADDRESS.sessionId), boot.actor);
-    this.#sandbox.boot(bootId);
+    this.#kill();
+    this.#scene.history.sidecarRestarts++;
+    this.#boot = this.#start();
   }
 
-  #services(bootId: string, boot: { actor: Actor; program?: Program }): SessionServices {
-    const clock = this.#clock;
+  #kill(): void {
+    const { program, agent } = Object.assign(this.#boot, { alive: false });
+    if (program) program.record.ended = true;
+    if (agent) agent.record.end ??= "killed";
+    for (const link of Object.values(this.links)) link.cut();
+  }
+
+  #start(): Boot {
+    const { clock } = this.#scene;
+    const boot = { id: `boot-${this.#boots.size}`, alive: true, timers: 0, registry: new Registry() };
+    const services = this.#services(boot);
+    const sessions = new Sessions(boot.registry, services, () => {});
+    this.#boots.set(boot.id, boot);
+    const link = (): void =>
+      new SandboxLink(services.dialler, {
+        log: services.log,
+        fetch: () => Promise.reject(new Error("Nothing is tunnelled here.")),
+        hello: () => HELLO,
+        backends: async () => [],
+        welcomed: () => sessions.relink(),
+        dial: (sessionId) => sessions.dial(sessionId),
+        drain: () => {},
+        saveToken: async () => {},
+        // As its supervisor would, when it is told that it was given up or that its sandbox is deleted.
+        refused: ({ status }) => {
+          if (status === 410) clock.after(0, () => boot.alive && this.restart());
+          if (status === 404) void sessions.stopAll().then(() => boot.alive && this.#kill());
+        },
+      }).ensure();
+    clock.after(0, link, boot);
+    return boot;
+  }
+
+  #live({ program, agent }: Boot): string | undefined {
+    if (program && !program.record.ended) return program.record.executionId;
+    return agent && !agent.record.end ? agent.record.prompt : undefined;
+  }
+
+  #began(boot: Boot, name: string): void {
+    const live = this.#live(boot);
+    if (live) this.#scene.history.overlaps.push(`${name} began while ${live} was live`);
+  }
+
+  #services(boot: Boot): SessionServices {
+    const { clock, history, network } = this.#scene;
     const driver: Driver = {
       async prompt(text, _deadlineMs, turn) {
         await sleep(clock.random() * 50);
@@ -148,23 +146,44 @@ export class Machine {
       const steps = { apply: nothing, undo: nothing, release: nothing, drive: () => driver };
       return { file: "agent", args: [run.executionId], receipt: { ...receipt, digest: digest(receipt) }, ...steps };
     };
-    const spawnTerminal = ({ args: [executionId] }: { args: [string] }): object => {
-      const record = { executionId, received: "", printedBytes: 0, ended: false };
-      const program = new Program(clock, record);
-      this.#history.processes.push(record);
+    const prepareAcp = async (): Promise<void> => {
+      await sleep(clock.random() * 200);
+      if (network.faulty()) throw new BatonError("UNSUPPORTED", "The agent is not installed just now.");
+    };
+    const spawnTerminal = ({ executable, args = [] }: { executable: string; args?: string[] }): object => {
+      const last = args.at(-1);
+      const plain = executable !== "agent";
+      const named = plain ? { executionId: "", spawnedBy: last && `${last} in ${boot.id}` } : { executionId: last };
+      const program = new Program(clock, { ...named, plain, received: "", printedBytes: 0, ended: false } as never);
+      this.#began(boot, last ?? "a shell");
+      history.processes.push(program.record);
       boot.program = program;
       const stop = (): Promise<void> => sleep(clock.random() * 500).then(() => program.end({ exitSignal: "SIGHUP" }));
       return { pid: 1, pty: program, exited: program.exit.promise, stop };
     };
-    return {
-      dialler: { gateway: "", bootId, token: () => "" },
-      launcher: { admit: () => {}, folder: () => "/work", environment: {}, givesTty: true, spawnTerminal },
-      harnesses: { prepare },
+    const record = ({ incarnationId }: { incarnationId: string }): void => {
+      const process = boot.program?.record as ProcessRecord;
+      process.incarnationId = incarnationId;
+      process.executionId ||= incarnationId;
+    };
+    const run = (execution: Execution): Promise<unknown> => {
+      this.#began(boot, execution.action.text);
+      boot.agent = new Agent(clock, execution);
+      history.turns.push(boot.agent.record);
+      return boot.agent.ended;
+    };
+    const log: Log = (level, event, fields) => {
+      if (level === "error") clock.fail(new Error(`${event} ${JSON.stringify(fields)}`));
+    };
+    const environment = { SHELL: "/bin/sh" };
+    const host = {
+      launcher: { admit: () => {}, folder: () => "/work", environment, givesTty: true, spawnTerminal },
+      harnesses: { prepare, prepareAcp },
       secrets: new Secrets(),
-      record: () => undefined,
-      log: (level: string, event: string, fields: object) => {
-        if (level === "error") throw new Error(`${event} ${JSON.stringify(fields)}`);
-      },
-    } as unknown as SessionServices;
+      redact: (text: string) => text,
+      log,
+    };
+    const dialler = { gateway: "", bootId: boot.id, token: () => this.#token };
+    return { ...host, dialler, record, agents: { host, run, forget: () => {} } } as unknown as SessionServices;
   }
 }

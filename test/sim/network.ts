@@ -25,10 +25,15 @@ export class Network {
   call<Value>(
     serve: (reply: (value: Value | undefined) => void) => void,
     answered: (value: Value | undefined) => void,
+    lost?: (value: Value) => void,
   ): void {
     const clock = this.#clock;
     const reply = (value: Value | undefined): void => {
-      clock.after(this.delayMs(), () => answered(this.faulty() ? undefined : value));
+      clock.after(this.delayMs(), () => {
+        const arrives = !this.faulty();
+        if (!arrives && value !== undefined) lost?.(value);
+        answered(arrives ? value : undefined);
+      });
     };
     if (this.faulty()) {
       reply(undefined);
@@ -48,10 +53,12 @@ export class Network {
 /** One end of a connection. As with TCP, what arrives is in order, and a cut loses whatever was on its way. */
 export class End {
   peer!: End;
-  listener: Listener | undefined;
   open = true;
   readonly #clock: Clock;
   readonly #network: Network;
+  #listener: Listener | undefined;
+  /** What arrived while the answer to the upgrade was still on its way. */
+  readonly #early: ((listener: Listener) => void)[] = [];
   #lastArrivalMs = 0;
   #swallowing = false;
 
@@ -60,12 +67,18 @@ export class End {
     this.#network = network;
   }
 
+  listen(listener: Listener): void {
+    this.#listener = listener;
+    for (const tell of this.#early.splice(0)) tell(listener);
+  }
+
   send(data: Data): void {
     if (!this.open) return;
-    this.#carry(() => this.peer.listener?.message(data));
-    // TCP never repeats a message, but a repeated attempt, outcome or numbered input must still count only once.
-    const repeatable = typeof data === "string" && /^\{"type":"(attempt|outcome|input.*"seq)"/.test(data);
-    if (repeatable && this.#network.faulty()) this.#carry(() => this.peer.listener?.message(data), 0);
+    const arrive = (): void => this.peer.#tell((listener) => listener.message(data));
+    this.#carry(arrive);
+    // TCP never repeats a message, but a repeated attempt, outcome, batch or numbered input must still count only once.
+    const repeatable = typeof data === "string" && /^\{"type":"(attempt|outcome|run-\w+|input.*"seq)"/.test(data);
+    if (repeatable && this.#network.faulty()) this.#carry(arrive, 0);
   }
 
   close(code: number): void {
@@ -95,6 +108,11 @@ export class End {
   #end(code: number): void {
     if (!this.open) return;
     this.open = false;
-    this.listener?.closed(code);
+    this.#tell((listener) => listener.closed(code));
+  }
+
+  #tell(tell: (listener: Listener) => void): void {
+    if (this.#listener) tell(this.#listener);
+    else this.#early.push(tell);
   }
 }

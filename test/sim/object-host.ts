@@ -1,62 +1,29 @@
-import { vi } from "vitest";
-import type { SandboxForSession } from "../../src/durable/contracts.ts";
-import type { Env } from "../../src/durable/env.ts";
-import { Session } from "../../src/durable/session/session.ts";
-import { type SessionUpgrade, upgradeHeaders } from "../../src/protocol/objects.ts";
 import { PING, PONG } from "../../src/protocol/terminal-socket.ts";
 import type { Actor, Clock } from "./clock.ts";
-import type { Data, End, Network } from "./network.ts";
+import type { HostedSocket } from "./runtime.ts";
 import { Disk } from "./storage.ts";
 
-const SECRETS = {
-  BATON_ROOT_KEY: "simulated-root-Zq3vXw8LbT1mKd7RfY0cHs5NgJ2uEa9P",
-  BATON_SIGNING_KEY: "simulated-signing-Wm4xQe7BnV2kLr9TdC6yGh1SjF8oUi3A",
+type Hosted = {
+  alarm(): Promise<void>;
+  webSocketMessage(socket: WebSocket, message: string | ArrayBuffer): void | Promise<void>;
+  webSocketClose(socket: WebSocket, code: number): void;
 };
-
-/** A hibernatable socket. It outlives an instance that hibernates, but not one that crashes. */
-class HostedSocket {
-  readonly bufferedAmount = 0;
-  readyState = 1;
-  tags: string[] = [];
-  pingedAtMs: number | undefined;
-  end!: End;
-  copy!: Copy;
-  #attachment: unknown = null;
-
-  send(data: Data): void {
-    const sent = typeof data === "string" ? data : new Uint8Array(data);
-    this.copy.instance?.emit(() => this.end.send(sent));
-  }
-
-  close(code: number): void {
-    this.readyState = 3;
-    this.copy.instance?.emit(() => {
-      this.copy.sockets.delete(this);
-      this.end.close(code);
-    });
-  }
-
-  serializeAttachment(value: unknown): void {
-    this.#attachment = structuredClone(value);
-  }
-
-  deserializeAttachment(): unknown {
-    return structuredClone(this.#attachment);
-  }
-}
 
 /** The object on one machine: its sockets, and its instance unless that is hibernating. */
 type Copy = { sockets: Set<HostedSocket>; instance?: Instance; replaced?: boolean; gone?: boolean };
 
-class Instance implements Actor {
+export class Instance implements Actor {
   alive = true;
   timers = 0;
-  session: Session | undefined;
+  object: Hosted | undefined;
+  /** What its constructor holds every handler back for. */
+  starting: Promise<void> | undefined;
   /** Calls to and from it that have no answer yet. Each is told if it crashes. */
   readonly calls = new Set<() => void>();
   /** What it sent after a write, which leaves only if the write is committed. */
   held: (() => void)[] | undefined;
   turnEnded!: () => void;
+  threw!: (error: unknown) => undefined;
 
   emit(send: () => void): void {
     if (this.held) this.held.push(send);
@@ -64,8 +31,8 @@ class Instance implements Actor {
   }
 }
 
-/** Runs the real Session class as the runtime does: one turn at a time, behind an output gate, and able to vanish. */
-export class ObjectHost {
+/** Runs a real Durable Object class as the runtime does: one turn at a time, behind an output gate, and able to vanish. */
+export class ObjectHost<Target extends Hosted = Hosted> {
   readonly disk = new Disk();
   handlerRuns = 0;
   hibernatesEagerly = false;
@@ -73,21 +40,14 @@ export class ObjectHost {
   doom: "ROLLBACK" | "COMMIT" | undefined;
   /** When the last replaced copy ends. */
   replacedUntilMs = 0;
-  sandbox!: SandboxForSession;
   readonly #clock: Clock;
-  readonly #network: Network;
+  readonly #construct: (ctx: DurableObjectState) => Target;
   #copy: Copy = { sockets: new Set() };
   #alarm: { atMs: number; run?: () => void } | undefined;
 
-  constructor(clock: Clock, network: Network) {
+  constructor(clock: Clock, construct: (ctx: DurableObjectState) => Target) {
     this.#clock = clock;
-    this.#network = network;
-    vi.stubGlobal("WebSocketPair", function pair() {
-      const socket = new HostedSocket();
-      return [socket, socket];
-    });
-    vi.stubGlobal("WebSocketRequestResponsePair", class {});
-    vi.stubGlobal("Response", Upgradable);
+    this.#construct = construct;
   }
 
   get awake(): boolean {
@@ -96,24 +56,13 @@ export class ObjectHost {
   }
 
   /** `reply` gets nothing if the object crashes first. */
-  call<Value>(method: (session: Session) => Promise<Value>, reply: (value: Value | undefined) => void): void {
+  call<Value>(method: (object: Target) => Promise<Value>, reply: (value: Value | undefined) => void): void {
     const failed = (): void => reply(undefined);
-    const copy = this.#copy;
-    this.#run(copy, failed, (session, instance) => {
+    this.#run(this.#copy, failed, async (object, instance) => {
       instance.calls.add(failed);
-      void method(session)
-        .catch((error) => unlessExpected(copy, error))
-        .then((value) => instance.emit(() => instance.calls.delete(failed) && reply(value)));
+      const value = await method(object).catch(instance.threw);
+      instance.emit(() => instance.calls.delete(failed) && reply(value));
     });
-  }
-
-  /** Gives the dialler's end of a new socket, or nothing if it was refused. */
-  upgrade(upgrade: SessionUpgrade, reply: (end: End | undefined) => void): void {
-    const request = { headers: new Map(Object.entries(upgradeHeaders(upgrade))) } as unknown as Request;
-    this.call(
-      (session) => session.fetch(request),
-      (response) => reply((response?.webSocket as unknown as HostedSocket | undefined)?.end.peer),
-    );
   }
 
   hibernate(): void {
@@ -152,7 +101,7 @@ export class ObjectHost {
       this.disk.clearAlarm();
       const attempt = (): void =>
         this.call(
-          (session) => session.alarm().then(() => true),
+          (object) => object.alarm().then(() => true),
           (done) => done || this.#clock.after(1000, attempt),
         );
       attempt();
@@ -160,7 +109,7 @@ export class ObjectHost {
     this.#alarm = this.#clock.after(Math.max(0, atMs - this.#clock.wallMs), ring);
   }
 
-  #run(copy: Copy, failed: () => void, handler: (session: Session, instance: Instance) => void): void {
+  #run(copy: Copy, failed: () => void, handler: (object: Target, instance: Instance) => unknown): void {
     if (copy.gone || (copy.replaced && !copy.instance)) {
       this.crash(copy);
       failed();
@@ -169,18 +118,24 @@ export class ObjectHost {
     const instance = copy.instance ?? this.#wake(copy);
     const lost = (): void => failed();
     instance.calls.add(lost);
-    const turn = (): void => {
-      instance.calls.delete(lost);
+    const turn = async (): Promise<void> => {
       this.handlerRuns++;
-      instance.session ??= new Session(this.#context(copy, instance), this.#env(instance));
-      handler(instance.session, instance);
+      instance.object ??= this.#construct(this.#context(copy, instance));
+      await instance.starting;
+      instance.calls.delete(lost);
+      await handler(instance.object as Target, instance);
     };
-    this.#clock.after(0, turn, instance);
+    this.#clock.after(0, () => turn().catch(instance.threw), instance);
   }
 
   #wake(copy: Copy): Instance {
     const instance = new Instance();
     copy.instance = instance;
+    // A handler may fail because a call was lost, or in a replaced copy, whose writes must fail. Nothing else may.
+    instance.threw = (error) => {
+      const { retryable, code } = error as { retryable?: boolean; code?: string };
+      if (!retryable && !(copy.replaced && code === "ERR_SQLITE_ERROR")) this.#clock.fail(error);
+    };
     instance.turnEnded = () => {
       const { held = [] } = instance;
       const wrote = this.disk.dirty;
@@ -201,10 +156,11 @@ export class ObjectHost {
       storage: this.disk.view(() => {
         instance.held ??= [];
       }),
-      acceptWebSocket: (socket: HostedSocket, tags: string[]) =>
-        this.#accept(copy, Object.assign(socket, { tags, copy })),
+      blockConcurrencyWhile: (start: () => Promise<void>) => {
+        instance.starting = start();
+      },
+      acceptWebSocket: (socket: HostedSocket, tags: string[]) => this.#accept(copy, Object.assign(socket, { tags })),
       getWebSockets: (tag?: string) => [...copy.sockets].filter(({ tags }) => tag === undefined || tags.includes(tag)),
-      getTags: ({ tags }: HostedSocket) => tags,
       setWebSocketAutoResponse: () => {},
       getWebSocketAutoResponseTimestamp: ({ pingedAtMs }: HostedSocket) => (pingedAtMs ? new Date(pingedAtMs) : null),
     } as unknown as DurableObjectState;
@@ -212,9 +168,10 @@ export class ObjectHost {
 
   #accept(copy: Copy, socket: HostedSocket): void {
     const hosted = socket as unknown as WebSocket;
-    [socket.end] = this.#network.pair();
+    const run = (handler: (object: Target) => unknown): void => this.#run(copy, () => {}, handler);
+    socket.holder = { emit: (send) => copy.instance?.emit(send), forget: () => copy.sockets.delete(socket) };
     copy.sockets.add(socket);
-    socket.end.listener = {
+    socket.end.listen({
       message: (data) => {
         if (data === PING) {
           socket.pingedAtMs = this.#clock.wallMs;
@@ -222,61 +179,13 @@ export class ObjectHost {
           return;
         }
         const message = typeof data === "string" ? data : new Uint8Array(data).buffer;
-        this.#run(
-          copy,
-          () => {},
-          (session) => void session.webSocketMessage(hosted, message)?.catch((error) => unlessExpected(copy, error)),
-        );
+        run((object) => object.webSocketMessage(hosted, message));
       },
       closed: (code) => {
         socket.readyState = 3;
         copy.sockets.delete(socket);
-        this.#run(
-          copy,
-          () => {},
-          (session) => session.webSocketClose(hosted, code),
-        );
+        run((object) => object.webSocketClose(hosted, code));
       },
-    };
-  }
-
-  #env(instance: Instance): Env {
-    const rpc =
-      (name: keyof SandboxForSession) =>
-      (...args: [never, never]): Promise<unknown> =>
-        new Promise((resolve, reject) => {
-          const waiting = (): void => {};
-          const answered = (value: unknown): void => {
-            instance.calls.delete(waiting);
-            if (value) resolve(value);
-            else reject(Object.assign(new Error("The call was lost."), { retryable: true }));
-          };
-          instance.calls.add(waiting);
-          instance.emit(() =>
-            this.#network.call(
-              (reply) => void this.sandbox[name](...args).then(reply),
-              (value) => this.#clock.after(0, () => answered(value), instance),
-            ),
-          );
-        });
-    const names = ["register", "requestLink", "admitLaunch", "report"] as const;
-    const stub = Object.fromEntries(names.map((name) => [name, rpc(name)]));
-    return { ...SECRETS, SANDBOX: { getByName: () => stub } } as unknown as Env;
-  }
-}
-
-/** A handler may fail because a call was lost, or in a replaced copy, whose writes must fail. Nothing else may. */
-function unlessExpected(copy: Copy, error: { retryable?: boolean; code?: string }): undefined {
-  if (!error.retryable && !(copy.replaced && error.code === "ERR_SQLITE_ERROR")) throw error;
-}
-
-/** Node's own `Response` refuses status 101. */
-class Upgradable {
-  constructor(_body: unknown, init: object) {
-    Object.assign(this, init);
-  }
-
-  static json(body: unknown, init: object): Upgradable {
-    return new Upgradable(body, init);
+    });
   }
 }

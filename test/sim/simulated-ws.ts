@@ -1,9 +1,11 @@
 import { EventEmitter } from "node:events";
+import type { Failure } from "../../src/protocol/errors.ts";
 import { BOOT_ID_HEADER } from "../../src/protocol/sandbox-link.ts";
 import type { Data, End } from "./network.ts";
 
 export type Dialling = {
-  dial(bootId: string, answered: (end: End | undefined) => void): void;
+  /** Gives the socket, the gateway's refusal, or nothing if the dial was lost. */
+  dial(path: string, headers: Record<string, string>, answered: (answer: End | Failure | undefined) => void): void;
   /** Runs something in a later turn of the sidecar that dialled. */
   turn(bootId: string, run: () => void): void;
 };
@@ -16,15 +18,15 @@ export class WebSocket extends EventEmitter {
   #end: End | undefined;
   readonly #turn: (run: () => void) => void;
 
-  constructor(_url: string, { headers }: { headers: Record<string, string> }) {
+  constructor(path: string, { headers }: { headers: Record<string, string> }) {
     super();
     const { network } = WebSocket;
-    const bootId = headers[BOOT_ID_HEADER] as string;
-    this.#turn = (run) => network.turn(bootId, run);
-    network.dial(bootId, (end) => {
-      if (this.readyState !== 0) end?.cut();
-      else if (end) this.#opened(end);
-      else this.#turn(() => this.emit("error", new Error("The dial was refused.")));
+    this.#turn = (run) => network.turn(headers[BOOT_ID_HEADER] as string, run);
+    network.dial(path, headers, (answer) => {
+      if (!answer) this.#turn(() => this.emit("error", new Error("The dial was lost.")));
+      else if ("code" in answer) this.#refused(answer);
+      else if (this.readyState !== 0) answer.cut();
+      else this.#opened(answer);
     });
   }
 
@@ -43,18 +45,22 @@ export class WebSocket extends EventEmitter {
     this.#end?.cut();
   }
 
+  #refused(error: Failure): void {
+    const response = { setEncoding: () => [JSON.stringify({ success: false, error })] };
+    this.#turn(() => this.emit("unexpected-response", undefined, response));
+  }
+
   #opened(end: End): void {
     this.#end = end;
-    end.listener = {
-      message: (data) => this.#turn(() => this.emit("message", Buffer.from(data), typeof data !== "string")),
-      closed: (code) => this.#turn(() => this.#closed(code)),
-    };
     this.#turn(() => {
       if (this.readyState !== 0) return;
       this.readyState = WebSocket.OPEN;
       this.emit("open");
     });
-    if (!end.open) end.listener.closed(1006);
+    end.listen({
+      message: (data) => this.#turn(() => this.emit("message", Buffer.from(data), typeof data !== "string")),
+      closed: (code) => this.#turn(() => this.#closed(code)),
+    });
   }
 
   #closed(code: number): void {

@@ -1,31 +1,56 @@
 import * as fc from "fast-check";
-import { expect, it, vi } from "vitest";
+import { expect, it } from "vitest";
 import { HOUR_MS } from "../../src/protocol/limits.ts";
 import { CHECKERS } from "./checkers.ts";
+import { type History, happened } from "./history.ts";
+import type { Theme } from "./moves.ts";
 import { plans, simulate } from "./world.ts";
 
-const HISTORIES = Number(process.env.SIM_HISTORIES ?? 2000);
+/** Of each theme. */
+const HISTORIES = Number(process.env.SIM_HISTORIES ?? 700);
 const SEED = Number(process.env.SIM_SEED ?? 1);
 
-// A report that the simulated network lost is logged, and there are thousands.
-vi.spyOn(console, "warn").mockImplementation(() => {});
+const sum = (counts: number[]): number => counts.reduce((total, count) => total + count, 0);
+const acknowledged = (kind: string) => (history: History) =>
+  history.acts.filter((act) => act.kind === kind && happened(act)).length;
 
-it(`keeps every guarantee in ${HISTORIES} histories with faults`, { timeout: HOUR_MS }, async () => {
-  const totals = { steps: 0, launches: 0, claims: 0, deliveries: 0, unknowns: 0 };
-  const property = fc.asyncProperty(plans, async (plan) => {
-    const history = await simulate(plan);
-    const broken = Object.entries(CHECKERS).flatMap(([name, check]) =>
-      check(history).map((fault) => `${name}: ${fault}`),
-    );
-    if (broken.length > 0) throw new Error(broken.join("\n"));
-    totals.steps += plan.steps.length;
-    totals.launches += history.processes.length;
-    totals.claims += history.acts.filter(({ kind, generations }) => kind === "claim" && generations.length > 0).length;
-    totals.deliveries += history.processes.reduce((sum, { received }) => sum + received.split("]").length - 1, 0);
-    totals.unknowns += history.acts.filter(({ answers }) => answers.some(({ kind }) => kind === "unknown")).length;
-  });
-  await fc.assert(property, { numRuns: HISTORIES, seed: SEED, endOnFailure: !!process.env.SIM_NO_SHRINK });
-  console.info(totals);
-  // Histories in which nothing got through would pass every checker.
-  for (const total of Object.values(totals)) expect(total).toBeGreaterThan(HISTORIES);
-});
+const COUNTS = {
+  unknowns: ({ acts }) => acts.filter(({ answers }) => answers.some(({ kind }) => kind === "unknown")).length,
+  launches: ({ processes }) => processes.length,
+  deliveries: ({ processes }) => sum(processes.map(({ received }) => received.split("]").length - 1)),
+  claims: acknowledged("claim"),
+  turns: ({ turns }) => turns.length,
+  cancels: acknowledged("cancel"),
+  answers: acknowledged("answer"),
+  resumes: ({ readings }) => readings.filter(({ since, events }) => since > 0 && events.length > 0).length,
+} satisfies Record<string, (history: History) => number>;
+
+// Histories in which nothing got through would pass every checker.
+const EXPECTED: Record<Theme, (keyof typeof COUNTS)[]> = {
+  interactive: ["unknowns", "launches", "deliveries", "claims"],
+  plain: ["unknowns", "launches", "deliveries"],
+  headless: ["unknowns", "turns", "cancels", "answers", "resumes"],
+};
+
+it.each(Object.keys(EXPECTED) as Theme[])(
+  `keeps every guarantee in ${HISTORIES} %s histories with faults`,
+  { timeout: HOUR_MS },
+  async (theme) => {
+    const totals: Record<string, number> = {};
+    const add = (name: string, count: number): unknown =>
+      Object.assign(totals, { [name]: (totals[name] ?? 0) + count });
+    const property = fc.asyncProperty(plans(theme), async (plan) => {
+      const history = await simulate(plan);
+      const broken = Object.entries(CHECKERS).flatMap(([name, check]) =>
+        check(history).map((fault) => `${name}: ${fault}`),
+      );
+      if (broken.length > 0) throw new Error(broken.join("\n"));
+      add("steps", plan.steps.length);
+      for (const name of EXPECTED[theme]) add(name, COUNTS[name](history));
+    });
+    const endOnFailure = !!process.env.SIM_NO_SHRINK;
+    await fc.assert(property, { numRuns: HISTORIES, seed: SEED, endOnFailure });
+    console.info(theme, totals);
+    for (const [name, total] of Object.entries(totals)) expect(total, name).toBeGreaterThan(HISTORIES / 2);
+  },
+);

@@ -1,7 +1,39 @@
 import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
-import { deserialize, serialize } from "node:v8";
 
 const ALARM_KEY = "#alarm";
+
+type Row = Record<string, unknown>;
+
+class Cursor {
+  readonly #rows: Row[];
+  readonly #changes: () => number;
+
+  constructor(rows: Row[], changes: () => number) {
+    this.#rows = rows;
+    this.#changes = changes;
+  }
+
+  /** Right only until the next statement, which is when the objects read it. */
+  get rowsWritten(): number {
+    return this.#changes();
+  }
+
+  toArray(): Row[] {
+    return this.#rows;
+  }
+
+  one(): Row | undefined {
+    return this.#rows[0];
+  }
+
+  raw(): unknown[][] {
+    return this.#rows.map(Object.values);
+  }
+
+  [Symbol.iterator](): Iterator<Row> {
+    return this.#rows.values();
+  }
+}
 
 /** One object's disk. A turn's writes are one transaction, which the host commits or loses. */
 export class Disk {
@@ -9,29 +41,31 @@ export class Disk {
   commits = 0;
   readonly #db = new DatabaseSync(":memory:");
   readonly #statements = new Map<string, StatementSync>();
-  #dirty = false;
-
-  constructor() {
-    this.#db.exec("CREATE TABLE kv (key TEXT PRIMARY KEY, value BLOB)");
-  }
+  #values = new Map<string, unknown>();
+  /** The values as they were before this turn, if it has written. */
+  #committed: Map<string, unknown> | undefined;
 
   get dirty(): boolean {
-    return this.#dirty;
+    return this.#committed !== undefined;
   }
 
   get alarmAtMs(): number | undefined {
-    return this.#get(ALARM_KEY);
+    return this.#values.get(ALARM_KEY) as number | undefined;
+  }
+
+  get isEmpty(): boolean {
+    return this.#values.size === 0 && this.#tables().length === 0;
   }
 
   clearAlarm(): void {
-    this.#rows("DELETE FROM kv WHERE key = ?", [ALARM_KEY]);
-    this.finish("COMMIT");
+    this.#values.delete(ALARM_KEY);
   }
 
   finish(how: "COMMIT" | "ROLLBACK"): void {
-    if (!this.#dirty) return;
-    this.#db.exec(how);
-    this.#dirty = false;
+    if (!this.#committed) return;
+    if (this.#db.isTransaction) this.#rows(how);
+    if (how === "ROLLBACK") this.#values = this.#committed;
+    this.#committed = undefined;
     this.commits++;
   }
 
@@ -39,43 +73,44 @@ export class Disk {
     this.#db.close();
   }
 
-  /** The part of `DurableObjectStorage` that the Session uses. `confirming` is told of each write that gates output. */
+  /** The part of `DurableObjectStorage` that the objects use. `confirming` is told of each write that gates output. */
   view(confirming: () => void): DurableObjectStorage {
-    const put = (key: string, value: unknown, options?: { allowUnconfirmed?: boolean }): void => {
+    const writing = (options?: { allowUnconfirmed?: boolean }): Map<string, unknown> => {
       if (!options?.allowUnconfirmed) confirming();
-      this.#rows("INSERT OR REPLACE INTO kv VALUES (?, ?)", [key, serialize(value)]);
+      this.#committed ??= new Map(this.#values);
+      return this.#values;
     };
-    const exec = (query: string, ...bindings: SQLInputValue[]): object => {
-      if (!isRead(query)) confirming();
-      const rows = this.#rows(query, bindings);
-      return { toArray: () => rows, one: () => rows[0], [Symbol.iterator]: () => rows.values() };
+    const put = (key: string, value: unknown, options?: object): unknown => writing(options).set(key, copy(value));
+    const remove = (key: string): boolean => writing().delete(key);
+    const changes = (): number => this.#rows("SELECT changes() AS count")[0]?.count as number;
+    const exec = (query: string, ...bindings: SQLInputValue[]): Cursor => {
+      if (!query.startsWith("SELECT")) {
+        writing();
+        if (!this.#db.isTransaction) this.#rows("BEGIN");
+      }
+      return new Cursor(this.#rows(query, bindings), changes);
     };
     return {
       sql: { exec },
-      kv: { get: (key: string) => this.#get(key), put },
+      kv: { get: (key: string) => copy(this.#values.get(key)), put, delete: remove },
       put,
-      setAlarm: (atMs: number, options?: { allowUnconfirmed?: boolean }) => put(ALARM_KEY, atMs, options),
-      deleteAlarm: () => this.#rows("DELETE FROM kv WHERE key = ?", [ALARM_KEY]),
+      setAlarm: (atMs: number, options?: object) => put(ALARM_KEY, atMs, options),
+      getAlarm: () => this.alarmAtMs ?? null,
+      deleteAlarm: () => remove(ALARM_KEY),
       deleteAll: () => {
-        for (const { name } of this.#rows("SELECT name FROM sqlite_master WHERE type = 'table'", [])) {
-          this.#rows(name === "kv" ? "DELETE FROM kv" : `DROP TABLE ${name}`, []);
-        }
+        writing().clear();
+        for (const name of this.#tables()) exec(`DROP TABLE ${name}`);
       },
       transactionSync: (work: () => unknown) => work(),
     } as unknown as DurableObjectStorage;
   }
 
-  #get<Value>(key: string): Value | undefined {
-    const [row] = this.#rows("SELECT value FROM kv WHERE key = ?", [key]);
-    return row && deserialize(row.value as Uint8Array);
+  #tables(): string[] {
+    return this.#rows("SELECT name FROM sqlite_master WHERE type = 'table'").map(({ name }) => name as string);
   }
 
-  #rows(query: string, bindings: SQLInputValue[]): Record<string, unknown>[] {
-    if (!isRead(query) && !this.#dirty) {
-      this.#db.exec("BEGIN");
-      this.#dirty = true;
-    }
-    if (/^\s*CREATE/.test(query)) {
+  #rows(query: string, bindings: SQLInputValue[] = []): Row[] {
+    if (query.startsWith("CREATE") || query.includes(";")) {
       this.#db.exec(query);
       return [];
     }
@@ -85,4 +120,4 @@ export class Disk {
   }
 }
 
-const isRead = (query: string): boolean => query.startsWith("SELECT");
+const copy = (value: unknown): unknown => (typeof value === "object" ? structuredClone(value) : value);
