@@ -1,5 +1,5 @@
 import { BatonError } from "../protocol/error-table.ts";
-import { plain } from "./output.ts";
+import { plainLines } from "./output.ts";
 
 export const EXIT = { failed: 1, usage: 2, denied: 3, notFound: 4, conflict: 5, unknown: 6 } as const;
 
@@ -39,6 +39,6 @@ export function describeError(error: Failure, json: boolean): string {
     return JSON.stringify({ error: { code: code ?? localCode, message: error.message, operationId } });
   }
   const advice = operationId ? `\nTo try again safely, add --operation-id ${operationId}` : "";
-  const message = String(error.message).split("\n").map(plain).join("\n");
+  const message = plainLines(String(error.message));
   return `baton: ${message}${code ? ` (${code})` : ""}${advice}`;
 }

@@ -7,7 +7,7 @@ import { UsageError } from "./exit.ts";
 /** A file that the command line names. The decoder drops the byte-order mark that some editors write. */
 export async function readText(path: string): Promise<string> {
   try {
-    return new TextDecoder().decode(await readFile(path));
+    return new TextDecoder("utf-8", { fatal: true }).decode(await readFile(path));
   } catch (error) {
     // Node's own message leaves out the path of a folder.
     const { errno = 0, message } = error as NodeJS.ErrnoException;

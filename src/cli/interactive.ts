@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { AgentState, Harness, TerminalInfo } from "../client/index.ts";
 import { readProfile, textArgument } from "./input.ts";
-import { fields, plain, print, table } from "./output.ts";
+import { fields, plain, plainLines, print, table } from "./output.ts";
 import { connectSandbox, examples, type SandboxFlags, sandboxCommand, wholeNumber } from "./target.ts";
 
 export type WriteFlags = SandboxFlags & { take?: boolean; operationId?: string };
@@ -28,7 +28,8 @@ function stateOf({ isRunning, exitCode, exitSignal }: TerminalInfo): string {
 }
 
 const holderOf = ({ holder }: TerminalInfo): string | undefined => holder?.subject ?? holder?.holderId;
-const describeAgent = ({ state, question }: AgentState): string => (question ? `${state}: ${question}` : state);
+const withQuestion = (text: string, agent?: AgentState): string =>
+  agent?.question ? `${text}\n${plainLines(agent.question)}` : text;
 
 export function registerInteractive(program: Command): void {
   sandboxCommand(program, "start <harness> [prompt]")
@@ -75,7 +76,7 @@ export function registerInteractive(program: Command): void {
     .action(async (sessionId: string, flags: SandboxFlags & { for?: AgentState["state"][]; timeout?: number }) => {
       const session = await (await connectSandbox(flags)).session(sessionId);
       const agent = await session.waitFor(flags.for, { timeoutMs: flags.timeout && flags.timeout * 1000 });
-      print(flags, agent, () => plain(describeAgent(agent)));
+      print(flags, agent, () => withQuestion(agent.state, agent));
     });
 
   sandboxCommand(program, "ls")
@@ -101,17 +102,20 @@ export function registerInteractive(program: Command): void {
       const live = info.kind === "interactive" && info.isRunning;
       const agent = live ? await (await sandbox.session(sessionId)).agent() : undefined;
       print(flags, { ...info, agent }, () =>
-        fields({
-          Session: info.sessionId,
-          State: stateOf(info),
-          Agent: agent && describeAgent(agent),
-          Control: holderOf(info),
-          Viewers: info.viewers,
-          Size: `${info.cols}x${info.rows}`,
-          Command: info.command ?? info.shell,
-          Folder: info.cwd,
-          Started: info.createdAt,
-        }),
+        withQuestion(
+          fields({
+            Session: info.sessionId,
+            State: stateOf(info),
+            Agent: agent?.state,
+            Control: holderOf(info),
+            Viewers: info.viewers,
+            Size: `${info.cols}x${info.rows}`,
+            Command: info.command ?? info.shell,
+            Folder: info.cwd,
+            Started: info.createdAt,
+          }),
+          agent,
+        ),
       );
     });
 

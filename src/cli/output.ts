@@ -2,6 +2,9 @@ import { plain } from "../client/plain-text.ts";
 
 export { plain };
 
+/** Text of several lines, each made harmless. */
+export const plainLines = (text: string): string => text.split("\n").map(plain).join("\n");
+
 export type Cell = string | number | boolean | undefined;
 
 /** A heading for each column, and how a row fills it. */

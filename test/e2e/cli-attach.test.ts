@@ -92,6 +92,19 @@ it("reports a refusal and gives the terminal back", async () => {
   expect(local.text()).toContain("NOT_FOUND");
 });
 
+it("ends the sharing with a command that ends before Enter, and shows what it printed", async () => {
+  using local = run(["share", "--", "no-such-command"]);
+  await local.shows("ended 127 restored");
+  expect(local.text()).toMatch(/no-such-command: .*not found/);
+});
+
+it("ends the sharing at Ctrl-C, as a command that was interrupted", async () => {
+  using local = run(["share", "--", "sleep", "600"]);
+  await local.shows("Press Enter");
+  local.signal("SIGINT");
+  await local.shows("ended 130 restored");
+});
+
 it("shares a command of this machine by link, and leaves nothing behind", async () => {
   using local = run([
     "share",

@@ -41,6 +41,11 @@ it("starts, prompts once, reads and stops a session", async () => {
   expect((await cli(["ls"])).stdout).toMatch(/^job +interactive +exited/m);
 });
 
+it("prints a question in its own lines", async () => {
+  await using session = await sandboxOf(stack).start({ harness: "cli-base", initialPrompt: "read -p 'Go on? [y/N] '" });
+  expect((await cli(["wait", session.id, "--for", "blocked"])).stdout).toMatch(/^blocked\n.*\nGo on\? \[y\/N]\n$/s);
+});
+
 it("takes control from someone else only with --take", async () => {
   await using session = await sandboxOf(stack).start({ harness: "cli-base" });
   const theirs = await session.claim("ada\x1b[2J");

@@ -7,7 +7,7 @@ import { shellLine } from "../../protocol/processes.ts";
 import { startSidecar } from "../../sidecar/index.ts";
 import { attach, ENDING_SIGNALS, exitCodeOf } from "../attach/attach.ts";
 import { localSize } from "../attach/local-terminal.ts";
-import { note } from "../output.ts";
+import { note, plainLines } from "../output.ts";
 import { connect } from "../target.ts";
 import type { ShareFlags } from "./index.ts";
 import { printLink } from "./link.ts";
@@ -18,9 +18,21 @@ const finallyDo = (work: () => Promise<unknown>): AsyncDisposable => ({
 
 /** Makes this machine a sandbox for as long as one command runs. Gives the exit code. */
 export async function shareCommand(words: string[], flags: ShareFlags): Promise<number> {
-  const baton = await connect(flags);
   const interrupt = new AbortController();
-  for (const name of ENDING_SIGNALS) process.on(name, () => interrupt.abort(new Error("Interrupted.")));
+  for (const name of ENDING_SIGNALS) process.on(name, () => interrupt.abort(name));
+  try {
+    const code = await share(words, flags, interrupt);
+    if (!interrupt.signal.aborted) return code;
+  } catch (error) {
+    if (!interrupt.signal.aborted) throw error;
+  }
+  const reason: Error | NodeJS.Signals = interrupt.signal.reason;
+  if (reason instanceof Error) throw reason;
+  return exitCodeOf({ exitSignal: reason });
+}
+
+async function share(words: string[], flags: ShareFlags, interrupt: AbortController): Promise<number> {
+  const baton = await connect(flags);
   const { signal } = interrupt;
 
   const folder = await mkdtemp(join(tmpdir(), "baton-share-"));
@@ -51,7 +63,13 @@ export async function shareCommand(words: string[], flags: ShareFlags): Promise<
   });
   await session.release();
   await printLink(session.terminal, "this machine", flags);
-  return await (flags.json || !process.stdin.isTTY ? watch(session, signal) : joinOnEnter(session, flags, signal));
+  if (flags.json) return await watch(session, signal);
+  const code = await (process.stdin.isTTY ? watchUntilEnter(session, signal) : watch(session, signal));
+  if (code === undefined) return await joinHere(session, flags);
+  if (process.stdin.isTTY) process.stdin.destroy();
+  // Nobody here has seen its output, which may be why it could not start.
+  if (!signal.aborted) note(`\n${plainLines((await session.terminal.screen()).lines.join("\n").trim())}`);
+  return code;
 }
 
 /** What to type into the login shell. The words stay in a file, out of reach of that shell's quoting and line editing. */
@@ -69,9 +87,19 @@ async function watch({ terminal, ref }: Session, signal: AbortSignal): Promise<n
   return exitCodeOf(exit);
 }
 
-async function joinOnEnter(session: Session, { detachKey }: ShareFlags, signal: AbortSignal): Promise<number> {
+/** Gives the exit code if the command ends before a key is read. */
+async function watchUntilEnter(session: Session, interrupted: AbortSignal): Promise<number | undefined> {
   note("\nPress Enter to use the terminal here too. Sharing and the command both end when you leave.");
-  await once(process.stdin, "data", { signal });
-  const plan = { incarnationId: session.ref.incarnationId, observe: true, takeIfFree: true, detachKey };
-  return attach(session.terminal, { ...plan, afterDetach: "The command is being stopped." });
+  const settled = new AbortController();
+  const signal = AbortSignal.any([interrupted, settled.signal]);
+  try {
+    return await Promise.race([watch(session, signal), once(process.stdin, "data", { signal }).then(() => undefined)]);
+  } finally {
+    settled.abort();
+  }
+}
+
+function joinHere({ terminal, ref }: Session, { detachKey }: ShareFlags): Promise<number> {
+  const plan = { incarnationId: ref.incarnationId, observe: true, takeIfFree: true, detachKey };
+  return attach(terminal, { ...plan, afterDetach: "The command is being stopped." });
 }

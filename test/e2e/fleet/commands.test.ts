@@ -115,6 +115,8 @@ describe("the other commands", () => {
     await terminal.input(`echo \${#FIRST}\${#SECOND}\${#THIRD}\${#FOURTH}\r`);
     await expect.poll(async () => (await terminal.output()).output).toContain("3353");
     expect(await attempt(["env"])).toMatchObject({ code: 2 });
+    writeFileSync(file, "PASSWORD=café", "latin1");
+    expect(await attempt(["env", "--file", file])).toMatchObject({ code: 2, stderr: expect.stringContaining("utf-8") });
   });
 
   it("list sessions and follow events", async () => {
