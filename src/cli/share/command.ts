@@ -25,6 +25,9 @@ export async function shareCommand(words: string[], flags: ShareFlags): Promise<
     if (!interrupt.signal.aborted) return code;
   } catch (error) {
     if (!interrupt.signal.aborted) throw error;
+  } finally {
+    // The wait for Enter left it reading, which would keep this process alive.
+    process.stdin.destroy();
   }
   const reason: Error | NodeJS.Signals = interrupt.signal.reason;
   if (reason instanceof Error) throw reason;
@@ -66,7 +69,6 @@ async function share(words: string[], flags: ShareFlags, interrupt: AbortControl
   if (flags.json) return await watch(session, signal);
   const code = await (process.stdin.isTTY ? watchUntilEnter(session, signal) : watch(session, signal));
   if (code === undefined) return await joinHere(session, flags);
-  if (process.stdin.isTTY) process.stdin.destroy();
   // Nobody here has seen its output, which may be why it could not start.
   if (!signal.aborted) note(`\n${plainLines((await session.terminal.screen()).lines.join("\n").trim())}`);
   return code;
