@@ -1,5 +1,6 @@
 import { BatonError } from "../protocol/error-table.ts";
 import { SECOND_MS } from "../protocol/limits.ts";
+import { NoTokenError } from "./errors.ts";
 
 /** Fetches a new token, usually from your own backend. It may answer with what `mintToken` gave. */
 export type TokenProvider = () => Promise<string | { token: string }> | string | { token: string };
@@ -48,7 +49,7 @@ export class Credential {
       return checked(typeof answer === "string" ? answer : answer?.token);
     } catch (error) {
       this.forget();
-      throw error;
+      throw error instanceof BatonError ? error : new NoTokenError(error);
     }
   }
 }

@@ -15,6 +15,18 @@ export class RequestError extends BatonError {
   }
 }
 
+/** A token provider threw, most often because the network is down. */
+export class NoTokenError extends RequestError {
+  constructor(thrown: unknown) {
+    super("UNAUTHORIZED", `No token could be fetched: ${thrown instanceof Error ? thrown.message : thrown}`);
+  }
+}
+
+/** Whether whatever reconnects by itself should wait this out. */
+export const isPassing = (error: unknown): boolean =>
+  error instanceof NoTokenError ||
+  (error instanceof BatonError && (error.status === 429 || (error.status >= 500 && error.status !== 501)));
+
 export function unreachable(url: string, error: unknown): RequestError {
   const { message, cause } = error as Error & { cause?: { code?: string; message?: string } };
   const why = cause?.code ?? cause?.message ?? message;
@@ -31,7 +43,7 @@ export async function errorOf(response: Response): Promise<RequestError> {
     ? new RequestError(failure.code, failure.message)
     : new RequestError(
         status >= 500 ? "GATEWAY_UNREACHABLE" : (fallback ?? "VALIDATION_ERROR"),
-        `The answer was HTTP ${status}, without an error from Baton. Check the gateway's URL.`,
+        `The answer was HTTP ${status}, without an error from Baton. Check the gateway's URL, and any proxy before it.`,
       );
   error.retryAfterMs = Number(headers.get("retry-after")) * 1000 || 0;
   return error;

@@ -1,4 +1,5 @@
 import { createParser, type EventSourceMessage } from "eventsource-parser";
+import { abortable } from "./abort.ts";
 import type { Credential } from "./credential.ts";
 import { errorOf, hasCode, RequestError, unreachable } from "./errors.ts";
 import { retry } from "./retry.ts";
@@ -118,7 +119,8 @@ export class Http {
     const timeoutMs = options.timeoutMs ?? (options.body === undefined ? ANSWER_TIMEOUT_MS : undefined);
 
     const send = async (): Promise<Value> => {
-      const authorization = `Bearer ${await credential.get()}`;
+      const secret = credential.get();
+      const authorization = `Bearer ${typeof secret === "string" ? secret : await abortable(secret, signal)}`;
       const silence = new AbortController();
       const timer = timeoutMs ? setTimeout(() => silence.abort(new Error("timed out")), timeoutMs) : undefined;
       // Called on its own, since a browser's fetch refuses any other `this`.

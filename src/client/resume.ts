@@ -1,7 +1,7 @@
 import type { EventSourceMessage } from "eventsource-parser";
 import type { Failure } from "../protocol/errors.ts";
 import { HEARTBEAT_MS } from "../protocol/limits.ts";
-import { RequestError } from "./errors.ts";
+import { hasCode, isPassing, RequestError } from "./errors.ts";
 import type { CallOptions, Http, RequestOptions } from "./http.ts";
 import { backoffMs, sleep } from "./retry.ts";
 
@@ -13,10 +13,6 @@ type Resuming = CallOptions & {
   /** The stream is known to exist. Otherwise a first connection that fails is reported, as a wrong address should be. */
   known?: boolean;
 };
-
-/** A token that expired under an open stream is renewed by the next call, if it can be. */
-const isPassing = ({ status, code }: RequestError, wasOpen: boolean): boolean =>
-  status >= 500 || status === 429 || (wasOpen && code === "TOKEN_EXPIRED");
 
 /** The messages of an SSE route across any number of drops, until the caller stops reading. */
 export async function* resumedEvents(
@@ -45,7 +41,9 @@ export async function* resumedEvents(
       }
     } catch (error) {
       signal?.throwIfAborted();
-      if (!(error instanceof RequestError && everOpen && isPassing(error, open))) throw error;
+      // A token that expired under an open stream is renewed by the next call, if it can be.
+      const mayMend = isPassing(error) || (open && hasCode(error, "TOKEN_EXPIRED"));
+      if (!(everOpen && mayMend)) throw error;
     }
     await sleep(backoffMs(failures), signal);
   }

@@ -1,4 +1,5 @@
 import { SECOND_MS } from "../protocol/limits.ts";
+import { abortable } from "./abort.ts";
 import { RequestError } from "./errors.ts";
 
 const BACKOFF_FIRST_MS = 100;
@@ -9,18 +10,11 @@ export const backoffMs = (failures: number): number =>
   Math.min(BACKOFF_MAX_MS, BACKOFF_FIRST_MS * 2 ** failures) * (0.25 + 0.75 * Math.random());
 
 export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
-  return new Promise((resolve, reject) => {
-    signal?.throwIfAborted();
-    const abort = (): void => {
-      clearTimeout(timer);
-      reject(signal?.reason);
-    };
-    const timer = setTimeout(() => {
-      signal?.removeEventListener("abort", abort);
-      resolve();
-    }, ms);
-    signal?.addEventListener("abort", abort, { once: true });
+  let timer: ReturnType<typeof setTimeout>;
+  const slept = new Promise<void>((resolve) => {
+    timer = setTimeout(resolve, ms);
   });
+  return abortable(slept, signal).finally(() => clearTimeout(timer));
 }
 
 type RetryOptions = { forMs: number; idempotent: boolean; signal?: AbortSignal };

@@ -3,7 +3,14 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { inspect } from "node:util";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
-import { Baton, openShare, type Session, type Terminal, type TokenProvider } from "../../src/client/index.ts";
+import {
+  Baton,
+  describeStatus,
+  openShare,
+  type Session,
+  type Terminal,
+  type TokenProvider,
+} from "../../src/client/index.ts";
 import { readToken, signToken, type TokenCaller } from "../../src/protocol/tokens.ts";
 import { type Stack, startRelay, startStack } from "../support/stack.ts";
 import { sandboxOf, Viewer, view } from "../support/viewer.ts";
@@ -250,4 +257,18 @@ describe("hand-over", () => {
     await session.prompt("echo seen $((1 + 1))");
     await expect.poll(watcher.text).toContain("seen 2");
   });
+});
+
+it("refuses an attach at the viewer limit at its first try, while a connection says why it waits", async () => {
+  await using full = await startStack({ settings: { BATON_MAX_VIEWERS: "1" } });
+  await using relay = await startRelay(full.gateway);
+  const terminal = sandboxOf(full, relay).terminal();
+  using first = await terminal.attach();
+  await expect(terminal.attach()).rejects.toMatchObject({ code: "QUOTA_EXCEEDED" });
+  expect(relay.accepted).toBe(2);
+
+  using patient = terminal.connect();
+  expect(describeStatus(await patient.until(({ error }) => error))).toContain("Close one first");
+  first.close();
+  await patient.until(({ state }) => state === "live");
 });

@@ -46,8 +46,13 @@ export class TerminalConnection extends Attachment {
 
   /** Resolves once the status passes the test, and rejects if the connection ends first. */
   async until(test: (status: ConnectionStatus) => unknown, { signal }: CallOptions = {}): Promise<ConnectionStatus> {
-    await this.waiters.add(() => Boolean(test(this.status)), signal);
-    return this.status;
+    // Several frames can arrive in one turn, so by the time that the wait ends the status may be another.
+    let tested = this.status;
+    await this.waiters.add(() => {
+      tested = this.status;
+      return Boolean(test(tested));
+    }, signal);
+    return tested;
   }
 
   /** Resolves when the connection has ended, for whatever reason. */
@@ -55,14 +60,15 @@ export class TerminalConnection extends Attachment {
     return this.until(() => this.facts.final, options);
   }
 
-  /** Resolves after the first attach. If that takes longer than a call would retry, closes and rejects. */
+  /** Resolves after the first attach. Where a call would stop retrying, closes and rejects. */
   async attached(): Promise<this> {
     const giveUp = (error = new BatonError("TIMEOUT", "The attach timed out.")): void =>
       this.#leave({ final: "failed", error });
     const deadlineMs = Date.now() + this.#retryForMs;
     const timer = setTimeout(() => giveUp(this.status.error), this.#retryForMs + DIAL_PATIENCE_MS);
+    const isLast = ({ code }: BatonError): boolean => code === "QUOTA_EXCEEDED" || Date.now() >= deadlineMs;
     try {
-      const { role, error } = await this.until(({ role, error }) => role ?? (error && Date.now() >= deadlineMs));
+      const { role, error } = await this.until(({ role, error }) => role ?? (error && isLast(error)));
       if (role) return this;
       giveUp(error);
       throw error;

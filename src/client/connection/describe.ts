@@ -1,8 +1,17 @@
 import type { Holder } from "../../protocol/terminal-frames.ts";
+import { hasCode } from "../errors.ts";
+import { plain } from "../plain-text.ts";
 import type { LostInput } from "./input-queue.ts";
 import type { ConnectionStatus } from "./status.ts";
 
-export const holderName = ({ subject, holderId }: Holder): string => subject ?? holderId;
+/** Its holder chose it, and a reordering mark in it would turn round the words that follow. */
+export const holderName = ({ subject, holderId }: Holder): string => plain(subject ?? holderId);
+
+/** A drop needs no explaining, but a refusal may last until the person does something about it. */
+function describeDial({ role, error }: ConnectionStatus): string {
+  const cause = hasCode(error, "QUOTA_EXCEEDED", "RATE_LIMIT_EXCEEDED", "UNAUTHORIZED") ? ` ${error.message}` : "";
+  return `${role ? "Reconnecting…" : "Connecting…"}${cause}`;
+}
 
 function describeExit({ exit }: ConnectionStatus): string {
   if (exit?.reason === "lost") return "The process was lost with its sandbox";
@@ -16,7 +25,7 @@ export function describeStatus(status: ConnectionStatus): string {
   const holder = status.presence?.holder;
   switch (status.state) {
     case "connecting":
-      return status.role ? "Reconnecting…" : "Connecting…";
+      return describeDial(status);
     case "live":
       return status.kind === "interactive" ? "You have control" : "Live";
     case "observing":

@@ -1,10 +1,10 @@
 import { dial } from "#websocket";
-import { BatonError, isRefusal } from "../../protocol/error-table.ts";
+import { BatonError } from "../../protocol/error-table.ts";
 import { HEARTBEAT_MS, HOUR_MS, SECOND_MS } from "../../protocol/limits.ts";
 import type { ClientFrame, ServerFrame } from "../../protocol/terminal-frames.ts";
 import { CLOSE, PING } from "../../protocol/terminal-socket.ts";
 import type { Credential } from "../credential.ts";
-import { unreachable } from "../errors.ts";
+import { isPassing, unreachable } from "../errors.ts";
 import { backoffMs } from "../retry.ts";
 import type { Socket } from "../websocket.ts";
 
@@ -110,8 +110,8 @@ export class Link {
       });
     } catch (error) {
       if (epoch !== this.#epoch) return;
-      if (error instanceof BatonError) this.#down(error, isRefusal(error.code) && ![429, 503].includes(error.status));
-      else this.#down(new BatonError("UNAUTHORIZED", `No token could be fetched: ${(error as Error)?.message}`), false);
+      // Anything else is the runtime's refusal to dial, as of plain `ws:` from a secure page.
+      this.#down(error instanceof BatonError ? error : this.#lost((error as Error).message), !isPassing(error));
     }
   }
 

@@ -1,3 +1,5 @@
+import { abortable } from "../abort.ts";
+
 type Waiter = { isMet(): boolean; resolve(): void; reject(reason: unknown): void };
 
 /** Promises that wait for a condition, which their owner checks whenever it may have changed. */
@@ -10,18 +12,21 @@ export class Waiters {
     if (isMet()) return;
     if (this.#ended) throw this.#ended.reason;
     const waiter = { isMet } as Waiter;
-    const abort = (): void => waiter.reject(signal?.reason);
-    signal?.addEventListener("abort", abort);
-    try {
-      await new Promise<void>((resolve, reject) => this.#waiting.add(Object.assign(waiter, { resolve, reject })));
-    } finally {
-      this.#waiting.delete(waiter);
-      signal?.removeEventListener("abort", abort);
-    }
+    const met = new Promise<void>((resolve, reject) => this.#waiting.add(Object.assign(waiter, { resolve, reject })));
+    await abortable(met, signal).finally(() => this.#waiting.delete(waiter));
   }
 
   check(): void {
-    for (const waiter of this.#waiting) if (waiter.isMet()) waiter.resolve();
+    for (const waiter of this.#waiting) {
+      try {
+        if (!waiter.isMet()) continue;
+        waiter.resolve();
+      } catch (error) {
+        // The condition is a caller's, and this runs in a socket's handler, where a throw would end the program.
+        waiter.reject(error);
+      }
+      this.#waiting.delete(waiter);
+    }
   }
 
   end(reason: unknown): void {

@@ -77,3 +77,34 @@ it("never quotes a credential", async () => {
     /^The API key or token is missing/,
   );
 });
+
+it("stops waiting for a token when it is aborted", async () => {
+  const aborting = new AbortController();
+  const { baton } = scripted([{}], { token: () => new Promise(() => {}) });
+  const listing = baton.listSandboxes({ signal: aborting.signal });
+  aborting.abort(new Error("enough"));
+  await expect(listing).rejects.toThrow("enough");
+});
+
+it("gives a code to the failure of a token's provider", async () => {
+  const { baton } = scripted([{}], { token: () => Promise.reject(new TypeError("Failed to fetch")) });
+  await expect(baton.listSandboxes()).rejects.toMatchObject({
+    code: "UNAUTHORIZED",
+    refused: true,
+    message: "No token could be fetched: Failed to fetch",
+  });
+});
+
+it("follows a feed through an outage that its token's provider shares", async () => {
+  const tokens = ["first", undefined, "third"];
+  const token = async (): Promise<string> => tokens.shift() ?? Promise.reject(new TypeError("Failed to fetch"));
+  const replies = [
+    new Response('id: 1\ndata: {"id":1}\n\n'),
+    errorResponse({ code: "TOKEN_EXPIRED", message: "" }),
+    new Response('id: 2\ndata: {"id":2}\n\n'),
+  ];
+  const { baton } = scripted([], { token, fetch: async () => replies.shift() as Response });
+  const feed = baton.fleet.events.follow();
+  expect([(await feed.next()).value, (await feed.next()).value]).toEqual([{ id: 1 }, { id: 2 }]);
+  await feed.return(undefined);
+});
