@@ -7,6 +7,7 @@ import { mendEraseAbove } from "../protocol/xterm-mend.ts";
 import type { TerminalConnection } from "./connection/connection.ts";
 import type { AttachOptions } from "./connection/options.ts";
 import { isFinal } from "./connection/status.ts";
+import { followOutput, scrollByTouch } from "./scrolling.ts";
 import type { Terminal } from "./terminal.ts";
 
 export type BatonAddonOptions = Omit<AttachOptions, "screen" | "cols" | "rows"> & {
@@ -97,6 +98,9 @@ export class BatonAddon implements ITerminalAddon {
 
   #follow(xterm: Xterm, container: HTMLElement): void {
     xterm.loadAddon(this.#fit);
+    const screen = xterm.element?.querySelector(".xterm-screen") as HTMLElement;
+    followOutput(xterm, screen, container);
+    scrollByTouch(xterm, screen, container);
     let asked = this.#room(xterm);
     let timer: ReturnType<typeof setTimeout> | undefined;
     const refit = (): void => {
