@@ -9,6 +9,10 @@ export type SessionTarget = { baton: Baton; sandboxId: string; sessionId: string
 export const hrefOf = (address: Address): string =>
   `#${new URLSearchParams(Object.entries(address).filter(([, value]) => value !== undefined))}`;
 
+/** Unlike an address with no view, this never opens a shell, so a link to a session that is gone starts nothing. */
+export const terminalHref = (sandbox: string, session: string): string =>
+  hrefOf({ view: "terminal", sandbox, session });
+
 export const goTo = (address: Address): void => location.assign(hrefOf(address));
 
 /** What a tab remembers across reloads, and forgets when it is closed. */
@@ -18,6 +22,7 @@ export const remembered = {
     if (value === undefined) sessionStorage.removeItem(`baton.v1.${name}`);
     else sessionStorage.setItem(`baton.v1.${name}`, value);
   },
+  forgetAll: (): void => sessionStorage.clear(),
 };
 
 /** Reads the address, and moves a key or a share link's grant out of the address bar. */

@@ -1,7 +1,7 @@
 import "./events.css";
 import { type ReactElement, type ReactNode, useState } from "react";
 import type { Baton, FeedEvent } from "../client/index.ts";
-import { type Address, goTo } from "./address.ts";
+import { type Address, goTo, hrefOf } from "./address.ts";
 import { batched, useLoad } from "./hooks.ts";
 import { allSandboxes, nameOf } from "./overview/fleet.ts";
 import { Empty, Loading, Page, Problem } from "./ui.tsx";
@@ -28,37 +28,7 @@ export function EventsPage({ baton, address, nav }: { baton: Baton; address: Add
   const { sandbox, session } = address;
   const [search, setSearch] = useState("");
   const sandboxes = useLoad((signal) => allSandboxes(baton, signal), [baton]).value ?? [];
-  const log = useLoad<FeedEvent[]>(
-    async (signal, show) => {
-      const { events: feed } = sandbox ? baton.sandbox(sandbox).admin : baton.fleet;
-      const { events, cursor } = await feed.page({ sessionId: session, last: SHOWN_MAX, limit: SHOWN_MAX, signal });
-      const draw = (): void => {
-        events.splice(0, events.length - SHOWN_MAX);
-        show(events.toReversed());
-      };
-      const drawSoon = batched(draw);
-      draw();
-      for await (const event of feed.follow({ sessionId: session, since: cursor, signal })) {
-        events.push(event);
-        drawSoon();
-      }
-      return undefined;
-    },
-    [baton, sandbox, session],
-  );
   const names = new Map(sandboxes.map((info) => [info.id, nameOf(info)]));
-  const rows = log.value
-    ?.map((event) => ({
-      event,
-      where: [sandbox ? undefined : (names.get(event.sandboxId) ?? event.sandboxId), event.sessionId]
-        .filter(Boolean)
-        .join(" / "),
-      who: event.subject ?? event.tokenId ?? event.keyId ?? "",
-      details: detailsOf(event),
-    }))
-    .filter(({ event, ...cells }) =>
-      [event.type, event.tokenId, ...Object.values(cells)].join(" ").toLowerCase().includes(search.toLowerCase()),
-    );
 
   return (
     <Page title="Events" bar={nav}>
@@ -87,6 +57,50 @@ export function EventsPage({ baton, address, nav }: { baton: Baton; address: Add
         The latest {SHOWN_MAX}, newest first.{" "}
         {!sandbox && "Choose a sandbox to see who attached, typed and prompted too."}
       </p>
+      <EventTable key={hrefOf(address)} baton={baton} address={address} names={names} search={search} />
+    </Page>
+  );
+}
+
+type TableProps = { baton: Baton; address: Address; names: Map<string, string>; search: string };
+
+function EventTable({ baton, address: { sandbox, session }, names, search }: TableProps): ReactElement {
+  const log = useLoad<FeedEvent[]>(
+    async (signal, show) => {
+      const { events: feed } = sandbox ? baton.sandbox(sandbox).admin : baton.fleet;
+      const { events, cursor } = await feed.page({ sessionId: session, last: SHOWN_MAX, limit: SHOWN_MAX, signal });
+      const draw = (): void => {
+        events.splice(0, events.length - SHOWN_MAX);
+        show(events.toReversed());
+      };
+      const drawSoon = batched(draw);
+      draw();
+      for await (const event of feed.follow({ sessionId: session, since: cursor, signal })) {
+        events.push(event);
+        drawSoon();
+      }
+      return undefined;
+    },
+    [baton, sandbox, session],
+  );
+  const rows = log.value
+    ?.map((event) => ({
+      event,
+      where: [event.sessionId, sandbox ? undefined : (names.get(event.sandboxId) ?? event.sandboxId)]
+        .filter(Boolean)
+        .join(" on "),
+      who: event.subject ?? event.tokenId ?? event.keyId ?? "",
+      details: detailsOf(event),
+    }))
+    .filter(({ event, ...cells }) =>
+      [event.type, event.tokenId, ...Object.values(cells)]
+        .join(" ")
+        .toLowerCase()
+        .includes(search.trim().toLowerCase()),
+    );
+
+  return (
+    <>
       <Problem error={log.error} retry={log.reload} />
       {!rows && !log.error && <Loading />}
       {rows?.length === 0 && <Empty title={search ? "No event matches" : "Nothing has happened yet"} />}
@@ -114,6 +128,6 @@ export function EventsPage({ baton, address, nav }: { baton: Baton; address: Add
           </tbody>
         </table>
       )}
-    </Page>
+    </>
   );
 }

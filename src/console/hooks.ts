@@ -1,14 +1,16 @@
 import { createContext, type DependencyList, useContext, useEffect, useState } from "react";
-import { hasCode } from "../client/index.ts";
+import { hasCode, isPassing } from "../client/errors.ts";
 
 /** Told when the page's credential is refused, which a stream can learn long after its request was answered. */
 export const OnRefused = createContext<() => void>(() => {});
+
+const RELOAD_AFTER_MS = 2000;
 
 export type Loaded<Value> = { value?: Value; error?: Error; reload(): void };
 
 /**
  * Runs `work` for as long as the component and its dependencies last. The value is what it last gave to `show`, or
- * returned. The old value stays while it runs again.
+ * returned. It runs again by itself after a failure that may pass, and the old value stays meanwhile.
  */
 export function useLoad<Value>(
   work: (signal: AbortSignal, show: (value: Value) => void) => Promise<Value | undefined>,
@@ -22,12 +24,18 @@ export function useLoad<Value>(
     const { signal } = running;
     const show = (value: Value | undefined): void =>
       void (signal.aborted || value === undefined || setState({ value }));
+    let again: ReturnType<typeof setTimeout> | undefined;
     work(signal, show).then(show, (error: Error) => {
-      if (!signal.aborted) setState(({ value }) => ({ value, error }));
+      if (signal.aborted) return;
+      setState(({ value }) => ({ value, error }));
       running.abort();
+      if (isPassing(error)) again = setTimeout(() => setAttempt((count) => count + 1), RELOAD_AFTER_MS);
       if (hasCode(error, "UNAUTHORIZED", "TOKEN_REVOKED")) onRefused();
     });
-    return () => running.abort();
+    return () => {
+      running.abort();
+      clearTimeout(again);
+    };
   }, [...dependencies, attempt]);
   const reload = (): void => {
     setState(({ value }) => ({ value }));

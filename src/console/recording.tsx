@@ -2,7 +2,7 @@ import "asciinema-player/dist/bundle/asciinema-player.css";
 import "./recording.css";
 import { type ReactElement, type ReactNode, useRef } from "react";
 import { hasCode } from "../client/index.ts";
-import { hrefOf, type SessionTarget } from "./address.ts";
+import { type SessionTarget, terminalHref } from "./address.ts";
 import { useLoad } from "./hooks.ts";
 import { XTERM_OPTIONS } from "./terminal/xterm-options.ts";
 import { Empty, Loading, Page, Problem } from "./ui.tsx";
@@ -48,7 +48,7 @@ export function RecordingPage({ baton, sandboxId, sessionId, nav }: SessionTarge
     <Page title={`Recording of ${sessionId}`} bar={nav}>
       <div className="heading">
         <h1>
-          Recording of <a href={hrefOf({ sandbox: sandboxId, session: sessionId })}>{sessionId}</a>
+          Recording of <a href={terminalHref(sandboxId, sessionId)}>{sessionId}</a>
         </h1>
         {download && (
           <a className="button" href={download} download={`${sessionId}.cast`}>

@@ -1,28 +1,47 @@
-import { type ReactElement, type ReactNode, useEffect, useId, useRef, useState } from "react";
-import { type Action, useAction } from "./hooks.ts";
+import { type ReactElement, type ReactNode, useEffect, useId, useRef } from "react";
+import { follower } from "../client/scrolling.ts";
+import type { Action } from "./hooks.ts";
 
 // React shows every string as text, and nothing here sets HTML, so what a sandbox says cannot become markup.
 
-type Children = { children?: ReactNode };
+export type Children = { children?: ReactNode };
 
-export function Page({
-  title,
-  bar,
-  fill,
-  children,
-}: Children & { title: string; bar?: ReactNode; fill?: boolean }): ReactElement {
+type PageProps = Children & {
+  title: string;
+  bar?: ReactNode;
+  /** The content takes the whole window, and scrolls by itself. */
+  fill?: boolean;
+  /** The newest content is the last, and stays in view. */
+  followsEnd?: boolean;
+  /** For someone with a share link, to whom the other pages are closed. */
+  guest?: boolean;
+};
+
+export function Page({ title, bar, fill, followsEnd, guest, children }: PageProps): ReactElement {
+  const main = useRef<HTMLElement>(null);
   useEffect(() => {
     document.title = `${title} · Baton`;
   }, [title]);
+  // It is `main` that scrolls, so the keys that scroll do nothing until it has the focus.
+  useEffect(() => main.current?.focus(), []);
+  useEffect(() => {
+    if (!followsEnd || !main.current) return;
+    const follow = follower(main.current);
+    const observer = new MutationObserver(() => follow(Number.POSITIVE_INFINITY));
+    observer.observe(main.current, { subtree: true, childList: true, characterData: true });
+    return () => observer.disconnect();
+  }, [followsEnd]);
   return (
     <>
       <header className={fill ? "busy" : undefined}>
-        <a className="brand" href="#view=sessions" aria-label="Baton">
+        <a className="brand" href={guest ? undefined : "#view=sessions"} aria-label="Baton">
           <span>Baton</span>
         </a>
         {bar}
       </header>
-      <main className={fill ? "fill" : undefined}>{fill ? children : <div className="column">{children}</div>}</main>
+      <main ref={main} className={fill ? "fill" : undefined} tabIndex={-1}>
+        {fill ? children : <div className="column">{children}</div>}
+      </main>
     </>
   );
 }
@@ -56,39 +75,22 @@ export function Problem({ error, retry }: { error?: Error; retry?: () => void })
   );
 }
 
-type ButtonProps = Children & { onClick(): void; kind?: "primary" | "danger"; disabled?: boolean };
+type ButtonProps = Children & { onClick(): void; kind?: "primary"; autoFocus?: boolean };
 
 /** It ignores the second half of a double click, by which time the next approval may have slid under the pointer. */
 export const Button = ({ kind, onClick, ...props }: ButtonProps): ReactElement => (
   <button type="button" className={kind} onClick={({ detail }) => detail < 2 && onClick()} {...props} />
 );
 
-/** Open for as long as it is rendered. The browser keeps the focus inside it, and closes it on Esc. */
-export function Dialog({ title, onClose, children }: Children & { title: string; onClose(): void }): ReactElement {
-  const dialog = useRef<HTMLDialogElement>(null);
-  const titleId = useId();
-  useEffect(() => dialog.current?.showModal(), []);
-  return (
-    <dialog ref={dialog} aria-labelledby={titleId} onClose={onClose}>
-      <div className="stack">
-        <h2 id={titleId}>{title}</h2>
-        {children}
-      </div>
-      <button type="button" className="close" aria-label="Close" onClick={() => dialog.current?.close()}>
-        ×
-      </button>
-    </dialog>
-  );
-}
-
 type FormProps = Children & {
   action: Action;
   submit: string;
-  danger?: boolean;
+  /** Marks it as one that cannot be undone. Cancel comes first, so that it is what a stray Enter presses. */
+  onCancel?(): void;
   onSubmit(fields: Record<string, string>): Promise<unknown>;
 };
 
-export const Form = ({ action, submit, danger, onSubmit, children }: FormProps): ReactElement => (
+export const Form = ({ action, submit, onCancel, onSubmit, children }: FormProps): ReactElement => (
   <form
     className="stack"
     onSubmit={(event) => {
@@ -99,43 +101,14 @@ export const Form = ({ action, submit, danger, onSubmit, children }: FormProps):
   >
     {children}
     <Problem error={action.error} />
-    <button type="submit" className={danger ? "danger" : "primary"} aria-busy={action.busy}>
-      {submit}
-    </button>
+    <div className="buttons">
+      {onCancel && <Button onClick={onCancel}>Cancel</Button>}
+      <button type="submit" className={onCancel ? "danger" : "primary"} aria-busy={action.busy}>
+        {submit}
+      </button>
+    </div>
   </form>
 );
-
-type ConfirmProps = Children & { title: string; verb: string; work(): Promise<unknown>; onClose(): void };
-
-/** Asks before something that cannot be undone. */
-export function Confirm({ title, verb, work, onClose, children }: ConfirmProps): ReactElement {
-  return (
-    <Dialog title={title} onClose={onClose}>
-      <Form action={useAction()} submit={verb} danger onSubmit={() => work().then(onClose)}>
-        <p>{children}</p>
-      </Form>
-    </Dialog>
-  );
-}
-
-export function CopyField({ label, text }: { label: string; text: string }): ReactElement {
-  const field = useRef<HTMLTextAreaElement>(null);
-  const [copied, setCopied] = useState<string>();
-  const copy = (): void => {
-    // A page served over plain HTTP has no clipboard, and there the selection is ready for Ctrl-C.
-    field.current?.select();
-    navigator.clipboard?.writeText(text).then(
-      () => setCopied(text),
-      () => {},
-    );
-  };
-  return (
-    <div className="copy">
-      <textarea ref={field} aria-label={label} value={text} rows={3} readOnly />
-      <Button onClick={copy}>{copied === text ? "Copied" : "Copy"}</Button>
-    </div>
-  );
-}
 
 /** A button in the bar, and the panel that it opens. Esc, or a click anywhere, closes it. */
 export function Menu({ label, name, children }: Children & { label: ReactNode; name?: string }): ReactElement {

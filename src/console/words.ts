@@ -15,3 +15,6 @@ export const counted = (count: number, noun: string): string => `${count} ${noun
 
 /** For text that a person consents to: a hidden or reordering character would let it read as something else. */
 export const exactly = (text: string): string => text.split("\n").map(plain).join("\n");
+
+/** Puts agent-2 before agent-10. */
+export const byName = new Intl.Collator(undefined, { numeric: true }).compare;

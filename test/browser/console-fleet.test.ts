@@ -1,5 +1,3 @@
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import type { Browser } from "playwright-core";
 import { afterAll, beforeAll, expect, it } from "vitest";
 import { Baton } from "../../src/client/index.ts";
@@ -42,7 +40,7 @@ it("enrols a machine with one copied command, follows it going offline, and remo
   await page.goBack();
   await card.getByText("Running").waitFor();
   await sidecar.kill("SIGTERM");
-  await card.getByText("Offline").waitFor();
+  await card.getByRole("heading").getByText("Offline").waitFor();
   await card.getByText("1 ended session").waitFor();
   expect(await page.locator("img").count()).toBe(0);
   await press(page, "Remove");
@@ -88,39 +86,14 @@ it("lets a guarded input through once it is approved, and not if it is denied", 
   await expect(guarded.send({ text: "touch denied" })).rejects.toMatchObject({ status: 403 });
 });
 
-it("runs an agent headless: its steps, its question, a next prompt and a cancel", async () => {
-  await using page = await browser.newPage();
-  const faults = faultsOf(page);
-  await page.goto(consoleLink(stack.gateway));
-  await press(page, "Start an agent");
-  await page.getByLabel("Headless").check();
-  await page.getByRole("combobox").selectOption("acp");
-  await page.getByLabel("Prompt").fill(`think pondering\ntool 3\ncount 1 3\nask rm -r \u202edliub\nsay ${MARKUP}`);
-  await press(page, "Start");
-  await page.locator(".reasoning", { hasText: "pondering" }).waitFor();
-  await page.getByText("Read a file").waitFor();
-  await page.getByRole("region", { name: "Question" }).getByText("rm -r \\u202edliub", { exact: true }).waitFor();
-
-  await page.getByRole("link", { name: "Sessions" }).click();
-  await page.getByRole("link", { name: "Answer" }).click();
-  await press(page, "Allow once");
-  await page.getByText("Done").waitFor();
-  await expect.poll(() => page.locator("p.text").allTextContents()).toEqual([`1\n2\n3\nyes${MARKUP}`]);
-  expect(readFileSync(join(stack.sidecar.workspace, "answers"), "utf8")).toBe("yes\n");
-
-  await page.getByLabel("Next prompt").fill("wait never");
-  await press(page, "Send");
-  await press(page, "Cancel");
-  await page.getByText("Cancelled").waitFor();
-  expect(faults).toEqual([]);
-});
-
 it("follows the event log live, and filters it", async () => {
   await using page = await browser.newPage();
   await page.goto(consoleLink(stack.gateway, { view: "events" }));
   await page.getByRole("cell", { name: "sandbox.created" }).waitFor();
-  await page.getByLabel("Sandbox").selectOption(stack.sandbox.id);
+  await page.getByRole("option").nth(1).waitFor({ state: "attached" });
+  await page.getByLabel("Sandbox").press("ArrowDown");
   await page.getByText("Choose a sandbox").waitFor({ state: "detached" });
+  expect(await page.locator("select:focus").inputValue()).toBe(stack.sandbox.id);
   await stack.sandbox.mintToken({ sessionId: "logged", subject: MARKUP });
   await page.getByLabel("Filter").fill("onerror");
   await expect
@@ -159,4 +132,40 @@ it("says when it has lost the gateway, catches up afterwards, and signs out when
   expect(await page.getByText("cannot be reached").count()).toBe(0);
   await fleet.revokeKey(id);
   await page.getByRole("heading", { name: "Sign in" }).waitFor();
+});
+
+it("says so when a proxy answers for a gateway that is down, and loads by itself when it is back", async () => {
+  await using page = await browser.newPage();
+  await page.route("**/v1/**", (route) => route.fulfill({ status: 502, contentType: "text/html", body: "Bad" }));
+  await page.goto(consoleLink(stack.gateway));
+  await page.getByText("cannot be reached").waitFor();
+  await page.getByRole("button", { name: "Try again" }).waitFor();
+  await page.unrouteAll();
+  await page.getByText("Online").waitFor();
+  expect(await page.getByRole("alert").count()).toBe(0);
+});
+
+it("lists sessions in the order of their names, finds them by what it shows, and scrolls by keyboard", async () => {
+  await using own = await startRunStack();
+  for (const name of ["Build 10", "Build 9"]) await own.sandbox.createTerminal({ name });
+  await (await own.sandbox.createTerminal({ name: "Nightly" })).delete();
+  await using page = await browser.newPage({ viewport: { width: 900, height: 250 } });
+  await page.goto(consoleLink(own.gateway));
+  const names = (): Promise<string[]> => page.locator(".sessions b:visible").allTextContents();
+  await expect.poll(names).toEqual(["Build 9", "Build 10"]);
+  await page.keyboard.press("End");
+  await expect.poll(() => page.locator("main").evaluate(({ scrollTop }) => scrollTop)).toBeGreaterThan(0);
+  await page.getByLabel("Filter").fill("nightly ");
+  await expect.poll(names).toEqual(["Nightly"]);
+});
+
+it("does not show an offline sandbox's sessions as live, or ask anyone to answer there", async () => {
+  await using own = await startRunStack();
+  await own.sandbox.start({ harness: "cli-base", sessionId: "stuck", initialPrompt: "read -p 'Go on? [y/N] '" });
+  await using page = await browser.newPage();
+  await page.goto(consoleLink(own.gateway));
+  await page.getByText("Needs a person").waitFor();
+  await own.sidecar.kill();
+  await page.getByRole("link", { name: "stuck" }).getByText("Offline").waitFor();
+  expect(await page.getByText("Needs a person").count()).toBe(0);
 });

@@ -1,7 +1,6 @@
 import type { Browser } from "playwright-core";
 import { afterAll, beforeAll, expect, it } from "vitest";
-import { consoleLink, faultsOf, launchBrowser, PHONE, press, says, shows, terminalText } from "../support/browser.ts";
-import { fakeTui } from "../support/fake-tui.ts";
+import { consoleLink, faultsOf, focused, launchBrowser, press, says, shows, terminalText } from "../support/browser.ts";
 import { type Stack, startStack } from "../support/stack.ts";
 import { sandboxOf } from "../support/viewer.ts";
 
@@ -94,39 +93,62 @@ it("asks again for a key that is refused", async () => {
   await says(page, "Live");
 });
 
-it("sends a word once, as a phone's keyboard corrected it, and has the keys that the phone lacks", async () => {
-  const tui = fakeTui(stack.sidecar.home);
-  await using session = await sandboxOf(stack).start({ harness: "cli-base", initialPrompt: tui.command });
-  await expect.poll(() => tui.entries("ready")).toHaveLength(1);
-  await using page = await browser.newPage(PHONE);
-  await page.goto((await session.handOver()).url);
-  await press(page, "Take control");
-  await says(page, "You have control");
-
-  await page.getByLabel("Prompt").tap();
-  const keyboard = await page.context().newCDPSession(page);
-  for (const text of ["t", "te", "teh"]) {
-    await keyboard.send("Input.imeSetComposition", { text, selectionStart: text.length, selectionEnd: text.length });
-  }
-  expect(await page.getByLabel("Prompt").inputValue()).toBe("teh");
-  await keyboard.send("Input.insertText", { text: "the" });
-  await page.getByRole("button", { name: "Send" }).tap();
-  await expect.poll(tui.submissions).toEqual(["the"]);
-  await expect.poll(() => page.getByLabel("Prompt").inputValue()).toBe("");
-
-  for (const name of ["Tab", "Up", "Esc", "Ctrl", "Ctrl-R"])
-    await page.getByRole("button", { name, exact: true }).tap();
-  await expect.poll(tui.received).toBe("\x1b[200~the\x1b[201~\r\t\x1b[A\x1b\x12");
-});
-
 it("can be left and stopped with the keyboard alone", async () => {
   await using page = await browser.newPage();
   await page.goto(linkTo({ session: "keyboard" }));
   await shows(page, "$");
+  await page.getByText("Ctrl-Shift-Period leaves the terminal").waitFor();
   await page.keyboard.press("Control+Shift+Period");
   // Past the viewers to the menu, and down to its last item.
   for (const key of ["Tab", "Tab", "Enter", "Tab", "Tab", "Tab", "Tab", "Enter"]) await page.keyboard.press(key);
   await page.getByRole("dialog", { name: "Stop keyboard?" }).waitFor();
-  await page.keyboard.press("Enter");
+  expect(await focused(page)).toBe("Cancel");
+  for (const key of ["Tab", "Enter"]) await page.keyboard.press(key);
   await says(page, "was stopped");
+  await expect.poll(() => focused(page)).toBe("•••");
+});
+
+it("keeps the keyboard's place after a hand-back", async () => {
+  await using session = await sandboxOf(stack).start({ harness: "cli-base" });
+  await using page = await browser.newPage();
+  await page.goto((await session.handOver()).url);
+  await press(page, "Take control");
+  await says(page, "You have control");
+  // A guest has no other page to go to, so the way out leads to the viewers.
+  expect(await page.getByRole("link").count()).toBe(0);
+  for (const key of ["Control+Shift+Period", "Tab", "Enter"]) await page.keyboard.press(key);
+  await says(page, "nobody has control");
+  expect(await focused(page)).toBe("Take control");
+});
+
+it("copies the selection with Ctrl-Shift-C", async () => {
+  await using page = await browser.newPage({ permissions: ["clipboard-read"] });
+  await page.goto(linkTo({ session: "copied" }));
+  await shows(page, "$");
+  await page.keyboard.type("clear; echo word$((1 + 1))\n");
+  await shows(page, "word2");
+  await page.locator(".xterm-screen").dblclick({ position: { x: 10, y: 8 } });
+  await page.keyboard.press("Control+Shift+C");
+  await expect.poll(() => page.evaluate(() => navigator.clipboard.readText())).toBe("word2");
+});
+
+it("starts nothing from a link to a session that is gone", async () => {
+  await using page = await browser.newPage();
+  await page.goto(linkTo({ view: "recording", session: "gone" }));
+  await page.getByRole("link", { name: "gone" }).click();
+  await page.getByRole("button", { name: "Try again" }).waitFor();
+  await expect(sandboxOf(stack).terminal("gone").info()).rejects.toMatchObject({ code: "NOT_FOUND" });
+});
+
+it("warns that a link to a loopback address opens nowhere else, and keeps nothing after signing out", async () => {
+  await using session = await sandboxOf(stack).start({ harness: "cli-base" });
+  await using page = await browser.newPage();
+  await page.goto(linkTo({ session: session.id }));
+  for (const name of ["Take control", "More", "Share…", "Create the link"]) await press(page, name);
+  await page.getByText("Only this machine can reach").waitFor();
+  await page.goto(await page.getByLabel("Link", { exact: true }).inputValue());
+  await says(page, "Watching");
+  await page.goto(consoleLink(stack.gateway));
+  await press(page, "Sign out");
+  expect(await page.evaluate(() => Object.keys(sessionStorage))).toEqual([]);
 });

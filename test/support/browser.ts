@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { type Browser, type BrowserContextOptions, chromium, type Page } from "playwright-core";
+import { type Browser, type BrowserContextOptions, chromium, type Locator, type Page } from "playwright-core";
 
 const NO_OUTSIDE_TRAFFIC = [
   "--disable-background-networking",
@@ -44,6 +44,24 @@ export async function shows(page: Page, text: string): Promise<void> {
 /** The text in a page's terminal. */
 export const terminalText = async (page: Page): Promise<string> =>
   (await page.locator(".xterm-rows > div").allTextContents()).join("\n").replaceAll("\u00a0", " ").trimEnd();
+
+/** Whether a person could see it now. To Playwright, what has been scrolled out of sight is still visible. */
+export const inView = (locator: Locator): Promise<boolean> =>
+  locator.evaluateAll(
+    ([element]) =>
+      element !== undefined &&
+      new Promise<boolean>((resolve) => {
+        const observer = new IntersectionObserver(([entry]) => {
+          observer.disconnect();
+          resolve(entry !== undefined && entry.intersectionRect.height > entry.boundingClientRect.height / 2);
+        });
+        observer.observe(element);
+      }),
+  );
+
+/** The text of whatever has the focus. */
+export const focused = (page: Page): Promise<string | undefined> =>
+  page.evaluate(() => document.activeElement?.textContent);
 
 /** Collects a page's uncaught errors and breaches of its content policy. */
 export function faultsOf(page: Page): string[] {

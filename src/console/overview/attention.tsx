@@ -1,11 +1,11 @@
 import type { ReactElement } from "react";
 import type { Baton, FleetSession } from "../../client/index.ts";
-import { hrefOf } from "../address.ts";
+import { terminalHref } from "../address.ts";
 import { useAction } from "../hooks.ts";
 import { Button, Problem } from "../ui.tsx";
 import { exactly } from "../words.ts";
 import type { PendingApproval } from "./fleet.ts";
-import { sessionHref } from "./sandbox-card.tsx";
+import { sessionHref } from "./session-rows.tsx";
 
 const WANTS_TO: Record<PendingApproval["mode"], string> = {
   type: "type",
@@ -25,8 +25,9 @@ export function ApprovalCard({ baton, approval, sandboxName }: ApprovalProps): R
   return (
     <article className="card attention stack">
       <h2>
-        <a className="session-link" href={hrefOf({ sandbox: sandboxId, session: sessionId })}>
-          {sessionId}
+        {/* A command runs with no terminal. */}
+        <a className="session-link" href={mode === "command" ? undefined : terminalHref(sandboxId, sessionId)}>
+          <bdi>{sessionId}</bdi>
         </a>{" "}
         <small>on {sandboxName}</small>
       </h2>

@@ -1,7 +1,8 @@
 import { type ReactElement, useState } from "react";
 import type { Baton, SandboxInfo } from "../../client/index.ts";
+import { CopyField, Dialog, LoopbackNote } from "../dialog.tsx";
 import { useAction } from "../hooks.ts";
-import { Badge, CopyField, Dialog, Form } from "../ui.tsx";
+import { Badge, Form } from "../ui.tsx";
 
 type Props = { baton: Baton; sandboxes: SandboxInfo[]; onClose(): void };
 
@@ -18,6 +19,7 @@ export function EnrolDialog({ baton, sandboxes, onClose }: Props): ReactElement 
             label="Command"
             text={`BATON_SIDECAR_TOKEN=${created.sidecarToken} baton sidecar --gateway '${baton.url}'`}
           />
+          <LoopbackNote />
           <p role="status">
             <Badge tone={linked ? "good" : "attention"}>
               {linked ? "Linked, and ready to use" : "Waiting for it to link…"}

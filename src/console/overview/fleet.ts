@@ -1,5 +1,6 @@
 import { type Approval, type Baton, type FleetSession, hasCode, type SandboxInfo } from "../../client/index.ts";
 import { sleep } from "../../client/retry.ts";
+import { MINUTE_MS } from "../../protocol/limits.ts";
 
 export type PendingApproval = Approval & { sandboxId: string };
 export type FleetState = { sandboxes: SandboxInfo[]; sessions: FleetSession[]; approvals: PendingApproval[] };
@@ -7,11 +8,10 @@ export type FleetState = { sandboxes: SandboxInfo[]; sessions: FleetSession[]; a
 const PAGE = 1000;
 /** A burst of events costs one read. */
 const SETTLE_MS = 150;
-const RETRY_MS = 2000;
 /** Past this many changed sandboxes, one read of them all is cheaper. */
 const SINGLE_READS_MAX = 4;
 /** Longer than any request for approval lives. */
-const APPROVAL_LOOK_BACK_MS = 30 * 60 * 1000;
+const APPROVAL_LOOK_BACK_MS = 30 * MINUTE_MS;
 
 export const nameOf = ({ name, id }: SandboxInfo): string => name || id;
 
@@ -100,15 +100,8 @@ export async function watchFleet(
       await sleep(SETTLE_MS, signal);
       const taken = changes;
       [changes, changed] = [noChanges(), Promise.withResolvers()];
-      try {
-        state = await reread(baton, state, taken, signal);
-        show(state);
-      } catch (error) {
-        if (!hasCode(error, "GATEWAY_UNREACHABLE")) throw error;
-        await sleep(RETRY_MS, signal);
-        changes.all = true;
-        changed.resolve();
-      }
+      state = await reread(baton, state, taken, signal);
+      show(state);
     }
   };
   await Promise.all([listen(), refresh()]);

@@ -3,9 +3,10 @@ import { PERSON_LEASE_SECONDS } from "../../client/connection/lease.ts";
 import { randomId } from "../../client/ids.ts";
 import type { Baton, Harness, SandboxInfo } from "../../client/index.ts";
 import { goTo, shortId } from "../address.ts";
+import { Dialog } from "../dialog.tsx";
 import { useAction, useLoad } from "../hooks.ts";
 import { rememberControl } from "../terminal/claim.ts";
-import { Dialog, Form, Loading, Problem } from "../ui.tsx";
+import { Form, Loading, Problem } from "../ui.tsx";
 import { nameOf } from "./fleet.ts";
 
 type Props = { baton: Baton; sandbox: SandboxInfo; onClose(): void };
@@ -34,7 +35,7 @@ export function NewAgentDialog({ baton, sandbox: info, onClose }: Props): ReactE
       const { control } = await session.claim("console", { leaseSeconds: PERSON_LEASE_SECONDS });
       rememberControl(session.ref.incarnationId, control);
     }
-    goTo({ view: headless ? "run" : undefined, sandbox: info.id, session: launch.sessionId });
+    goTo({ view: headless ? "run" : "terminal", sandbox: info.id, session: launch.sessionId });
   };
 
   return (

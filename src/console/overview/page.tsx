@@ -1,14 +1,14 @@
 import "./overview.css";
 import { type ReactElement, type ReactNode, useState } from "react";
-import type { Baton, FleetSession, SandboxInfo } from "../../client/index.ts";
+import type { Baton, SandboxInfo } from "../../client/index.ts";
 import { useLoad, useNowMs } from "../hooks.ts";
 import { Button, Empty, Loading, Page, Problem } from "../ui.tsx";
+import { byName } from "../words.ts";
 import { ApprovalCard, QuestionCard } from "./attention.tsx";
 import { EnrolDialog } from "./enrol.tsx";
 import { type FleetState, nameOf, watchFleet } from "./fleet.ts";
 import { SandboxCard } from "./sandbox-card.tsx";
-
-const needsPerson = ({ agent }: FleetSession): boolean => agent?.state === "blocked";
+import { sessionName, whatRuns } from "./session-rows.tsx";
 
 export function OverviewPage({ baton, nav }: { baton: Baton; nav: ReactNode }): ReactElement {
   const {
@@ -22,17 +22,22 @@ export function OverviewPage({ baton, nav }: { baton: Baton; nav: ReactNode }): 
   const { sandboxes = [], sessions = [] } = fleet ?? {};
   const names = new Map(sandboxes.map((sandbox) => [sandbox.id, nameOf(sandbox)]));
   const approvals = fleet?.approvals.filter(({ expiresAt }) => Date.parse(expiresAt) > nowMs) ?? [];
-  // Those that have waited longest come first.
-  const blocked = sessions.filter(needsPerson).sort((a, b) => a.updatedAt.localeCompare(b.updatedAt));
+  const online = new Set(sandboxes.filter(({ status }) => status === "running").map(({ id }) => id));
+  // Those that have waited longest come first. Nobody can answer in a sandbox that is offline.
+  const blocked = sessions
+    .filter(({ agent, sandboxId }) => agent?.state === "blocked" && online.has(sandboxId))
+    .sort((a, b) => a.updatedAt.localeCompare(b.updatedAt));
   const waiting = approvals.length + blocked.length;
 
-  const matches = (text: string): boolean => text.toLowerCase().includes(search.toLowerCase());
+  const matches = (text: string): boolean => text.toLowerCase().includes(search.trim().toLowerCase());
   const bySandbox = Map.groupBy(sessions, ({ sandboxId }) => sandboxId);
   const cards = sandboxes.toSorted(onlineThenByName).flatMap((sandbox) => {
     const all = bySandbox.get(sandbox.id) ?? [];
-    const whole = matches(nameOf(sandbox)) || sandbox.id === search;
-    const shown = whole ? all : all.filter(({ sessionId, harness = "" }) => matches(`${sessionId} ${harness}`));
-    return whole || shown.length > 0 ? [{ sandbox, sessions: shown }] : [];
+    const whole = matches(nameOf(sandbox)) || sandbox.id === search.trim();
+    const shown = whole
+      ? all
+      : all.filter((session) => [session.sessionId, sessionName(session), whatRuns(session)].some(matches));
+    return whole || shown.length > 0 ? [{ sandbox, sessions: shown, found: !whole }] : [];
   });
   const enrol = (
     <Button kind={sandboxes.length === 0 ? "primary" : undefined} onClick={() => setEnrolling(true)}>
@@ -93,7 +98,5 @@ export function OverviewPage({ baton, nav }: { baton: Baton; nav: ReactNode }): 
   );
 }
 
-const byName = new Intl.Collator(undefined, { numeric: true });
-
 const onlineThenByName = (a: SandboxInfo, b: SandboxInfo): number =>
-  Number(b.status === "running") - Number(a.status === "running") || byName.compare(nameOf(a), nameOf(b));
+  Number(b.status === "running") - Number(a.status === "running") || byName(nameOf(a), nameOf(b));

@@ -1,15 +1,14 @@
 import { type ReactElement, useState } from "react";
-import { type Baton, type FleetSession, holderName, type SandboxInfo } from "../../client/index.ts";
+import type { Baton, FleetSession, SandboxInfo } from "../../client/index.ts";
 import { hrefOf } from "../address.ts";
-import { Badge, Button, Confirm, type Tone } from "../ui.tsx";
-import { counted, timeFrom } from "../words.ts";
+import { Confirm } from "../dialog.tsx";
+import { Badge, Button, type Tone } from "../ui.tsx";
+import { byName, counted } from "../words.ts";
 import { nameOf } from "./fleet.ts";
 import { NewAgentDialog } from "./new-agent.tsx";
+import { SessionRows, sessionName } from "./session-rows.tsx";
 
 const ENDED_SHOWN_MAX = 50;
-
-export const sessionHref = ({ sandboxId, sessionId, kind }: FleetSession): string =>
-  hrefOf({ view: kind === "headless" ? "run" : undefined, sandbox: sandboxId, session: sessionId });
 
 function sandboxState({ status, paused, draining }: SandboxInfo): [Tone, string] {
   if (status === "pending") return ["quiet", "Never linked"];
@@ -18,57 +17,22 @@ function sandboxState({ status, paused, draining }: SandboxInfo): [Tone, string]
   return ["good", "Online"];
 }
 
-function sessionState({ state, agent, terminal, headless, kind }: FleetSession): [Tone, string] {
-  if (agent?.state === "blocked") return ["attention", "Has a question"];
-  if (agent?.state === "working") return ["good", "Working"];
-  if (state === "running") return agent?.state === "idle" ? ["quiet", "Idle"] : ["good", "Running"];
-  if (kind === "headless")
-    return headless?.status === "failed"
-      ? ["bad", "Failed"]
-      : ["quiet", headless?.status === "cancelled" ? "Cancelled" : "Done"];
-  if (state === "lost") return ["bad", "Lost"];
-  if (state === "stopped") return ["quiet", "Stopped"];
-  const cause = terminal?.exitSignal ?? terminal?.exitCode;
-  return cause ? ["bad", `Exited (${cause})`] : ["quiet", "Exited"];
-}
+type Props = {
+  baton: Baton;
+  sandbox: SandboxInfo;
+  sessions: FleetSession[];
+  nowMs: number /** A filter chose these sessions, so none is folded away. */;
+  found: boolean;
+};
 
-function whatRuns({ kind, harness, terminal }: FleetSession): string {
-  const program = harness === "cli-base" ? "shell" : (harness ?? terminal?.command);
-  return kind === "headless" ? `${program ?? "agent"}, headless` : (program ?? "shell");
-}
-
-function SessionRows({ sessions, nowMs }: { sessions: FleetSession[]; nowMs: number }): ReactElement {
-  return (
-    <ul className="sessions">
-      {sessions.map((session) => {
-        const [tone, words] = sessionState(session);
-        const holder = session.state === "running" && session.terminal?.holder;
-        return (
-          <li key={session.sessionId}>
-            <a href={sessionHref(session)}>
-              <b>{session.terminal?.name ?? session.sessionId}</b>
-              <Badge tone={tone}>{words}</Badge>
-              <span>{whatRuns(session)}</span>
-              <span>{holder && `${holderName(holder)} has control`}</span>
-              <time dateTime={session.updatedAt}>{timeFrom(nowMs, session.updatedAt)}</time>
-            </a>
-          </li>
-        );
-      })}
-    </ul>
-  );
-}
-
-type Props = { baton: Baton; sandbox: SandboxInfo; sessions: FleetSession[]; nowMs: number };
-
-export function SandboxCard({ baton, sandbox, sessions, nowMs }: Props): ReactElement {
+export function SandboxCard({ baton, sandbox, sessions, nowMs, found }: Props): ReactElement {
   const [dialog, setDialog] = useState<"agent" | "remove">();
   const close = (): void => setDialog(undefined);
   const [tone, words] = sandboxState(sandbox);
   // By name and not by state, so that a row does not move from under the pointer.
   const running = sessions
     .filter(({ state }) => state === "running")
-    .sort((a, b) => a.sessionId.localeCompare(b.sessionId));
+    .sort((a, b) => byName(sessionName(a), sessionName(b)));
   const ended = sessions
     .filter(({ state }) => state !== "running")
     .sort((a, b) => b.updatedAt.localeCompare(a.updatedAt));
@@ -90,9 +54,9 @@ export function SandboxCard({ baton, sandbox, sessions, nowMs }: Props): ReactEl
           <Button onClick={() => setDialog("remove")}>Remove</Button>
         )}
       </div>
-      {running.length > 0 && <SessionRows sessions={running} nowMs={nowMs} />}
+      {running.length > 0 && <SessionRows sessions={running} nowMs={nowMs} offline={sandbox.status !== "running"} />}
       {ended.length > 0 && (
-        <details>
+        <details open={found}>
           <summary>{counted(ended.length, "ended session")}</summary>
           <SessionRows sessions={ended.slice(0, ENDED_SHOWN_MAX)} nowMs={nowMs} />
           {ended.length > ENDED_SHOWN_MAX && (

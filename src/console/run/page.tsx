@@ -39,7 +39,7 @@ export function RunPage({ baton, sandboxId, sessionId, nav }: SessionTarget & { 
   // Runs take turns, so the oldest that is active is the one at work.
   const current = value?.executions.find(({ status }) => status === "active") ?? value?.executions.at(-1);
   return (
-    <Page title={sessionId} bar={nav}>
+    <Page title={sessionId} bar={nav} followsEnd>
       <div className="heading">
         <h1>{sessionId}</h1>
         <a className="button" href={hrefOf({ view: "events", sandbox: sandboxId, session: sessionId })}>

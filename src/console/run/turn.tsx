@@ -17,6 +17,7 @@ const TOOL_TONES = { pending: "quiet", running: "good", completed: "quiet", erro
 export type TurnProps = {
   runs: Runs;
   execution: Execution;
+  /** Only the newest runs of a long session have theirs listed. */
   prompt?: string;
   answer?: string;
   queued: boolean;
@@ -36,7 +37,7 @@ export function Turn({ runs, execution, prompt, answer, queued, followed, revisi
   return (
     <article className="card stack turn">
       <div className="heading">
-        <p className="prompt">{prompt}</p>
+        <p className="prompt">{prompt ?? executionId}</p>
         <Badge tone={tone}>{words}</Badge>
         {status === "active" && (
           <Button onClick={() => cancelling.run(async () => (await runs.get(executionId)).cancel())}>Cancel</Button>

@@ -2,8 +2,9 @@ import { type ReactElement, useState } from "react";
 import { renderSVG } from "uqr";
 import type { Share, Terminal } from "../../client/index.ts";
 import { revokeShare } from "../../client/share.ts";
+import { CopyField, Dialog, LoopbackNote } from "../dialog.tsx";
 import { useAction, useLoad, useNowMs } from "../hooks.ts";
-import { Button, CopyField, Dialog, Form, Problem } from "../ui.tsx";
+import { Button, Form, Problem } from "../ui.tsx";
 import { timeFrom } from "../words.ts";
 
 const LIFETIMES_MINUTES = { "1 hour": 60, "8 hours": 8 * 60, "1 day": 24 * 60, "7 days": 7 * 24 * 60 };
@@ -41,6 +42,7 @@ export function ShareDialog({ terminal, onClose }: { terminal: Terminal; onClose
           />
           <CopyField label="Link" text={share.url} />
           <p>{ALLOWS[share.access]} The link is shown only now.</p>
+          <LoopbackNote />
         </>
       ) : (
         <Form action={creating} submit="Create the link" onSubmit={create}>
