@@ -3,7 +3,7 @@ import { Unicode11Addon } from "@xterm/addon-unicode11";
 import type { IDisposable, ITerminalAddon, Terminal as Xterm } from "@xterm/xterm";
 import type { Size } from "../protocol/fields.ts";
 import { DIMENSION_MAX } from "../protocol/limits.ts";
-import { mendEraseAbove } from "../protocol/xterm-mend.ts";
+import { mendXterm } from "../protocol/xterm-mend.ts";
 import type { TerminalConnection } from "./connection/connection.ts";
 import type { AttachOptions } from "./connection/options.ts";
 import { isFinal } from "./connection/status.ts";
@@ -47,7 +47,7 @@ export class BatonAddon implements ITerminalAddon {
     xterm.options.allowProposedApi = true;
     xterm.loadAddon(new Unicode11Addon());
     xterm.unicode.activeVersion = "11";
-    mendEraseAbove(xterm);
+    mendXterm(xterm);
     this.#disposables.push(
       xterm.onData((text) => this.connection.write(text)),
       xterm.onBinary((bytes) => this.connection.write(Uint8Array.from(bytes, (byte) => byte.charCodeAt(0)))),
