@@ -48,5 +48,10 @@ const Entry = z
 export type Entry = z.infer<typeof Entry>;
 
 /** The `harness` table of the operator's config file. */
-export const Entries = z.partialRecord(Harness, Entry);
+export const Entries = z.partialRecord(Harness, Entry, {
+  error: ({ keys }) =>
+    keys
+      ? `${keys} is no harness. For an agent of your own, use a free one of: ${Harness.options.join(", ")}`
+      : undefined,
+});
 export type Entries = z.infer<typeof Entries>;

@@ -142,7 +142,7 @@ describe("the operator's entries", () => {
   it.each([
     ["[harness.pi]", /version/],
     ['version = 1\n[harness.pi]\nexecutible = "x"', /harness\.pi.*executible/],
-    ["version = 1\n[harness.mine]", /mine/],
+    ["version = 1\n[harness.mine]", /mine is no harness.*kimi-code/],
     ['version = 1\n[harness.pi]\nmodel.args = ["--model"]', /harness\.pi\.model: must use/],
     ['version = 1\n[harness.pi]\nscreen.working = "("', /screen\.working: Invalid regular/],
     ["version = 1\n[harness.pi]\nenv.KEY = secret", /^(?!.*secret).*sidecar\.toml, line 3/s],
