@@ -8,6 +8,24 @@ export const AUTHORITY: Break[] = [
     "caller.token.sandboxId !== path.sandboxId",
     "false",
   ]),
+  caughtBy("workers/session/resignation", "while the session's resignation", [
+    "resignation-outdated",
+    "durable/fleet/broadcast.ts",
+    'latest ? answer : "subscribed"',
+    "answer",
+  ]),
+  caughtBy("workers/session/resignation", "while its registration", [
+    "resignation-in-registration",
+    "durable/session/session.ts",
+    " || this.#registration !== undefined",
+    "",
+  ]),
+  caughtBy("workers/fleet/retention", "a sandbox deletes", [
+    "retention-setting",
+    "durable/sandbox/state.ts",
+    "this.settings.BATON_EVENT_RETENTION_DAYS",
+    "30",
+  ]),
   caughtBy("workers/fleet/rights", "opens no other session", [
     "token-session",
     "worker/rights.ts",

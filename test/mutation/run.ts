@@ -8,6 +8,7 @@ import type { JsonTestResults } from "vitest/node";
 import { tempDir } from "../support/temp-dir.ts";
 import { AUTHORITY } from "./authority.ts";
 import type { Break } from "./break.ts";
+import { SIMULATED } from "./simulated.ts";
 import { WRITING } from "./writing.ts";
 
 type Target = Pick<Break, "test" | "title">;
@@ -16,7 +17,7 @@ type Result = Target & { status: string; cause: string | undefined };
 const SIMULATION: Target = { test: "sim/simulation.test.ts", title: "keeps every guarantee" };
 
 function choose(names: string[]): Break[] {
-  const all = [...WRITING, ...AUTHORITY];
+  const all = [...WRITING, ...AUTHORITY, ...SIMULATED];
   const unknown = names.find((name) => !all.some((each) => each.name === name));
   if (unknown) throw new Error(`No break is named ${unknown}. There are: ${all.map(({ name }) => name).join(", ")}.`);
   return all.filter(({ name }) => names.length === 0 || names.includes(name));

@@ -182,6 +182,12 @@ export const WRITING: Break[] = [
     ["answer-digest", "worker/routes/run-sessions.ts", 'requireDigest("commandDigest",', 'void ("",'],
     ["answer-binding", "durable/session/runs/answers.ts", "if (binding && digest", "if (false && digest"],
   ),
+  caughtBy("workers/session/run-ids", "then overtaken", [
+    "run-id-ceded",
+    "durable/session/runs/admission.ts",
+    "core.runs.wasCeded(order.reservation)",
+    "false",
+  ]),
   caughtBy("e2e/runs", "refuses a known id", [
     "run-content",
     "durable/session/runs/admission.ts",

@@ -49,7 +49,10 @@ it.each(Object.keys(EXPECTED) as Theme[])(
       for (const name of EXPECTED[theme]) add(name, COUNTS[name](history));
     });
     const endOnFailure = !!process.env.SIM_NO_SHRINK;
-    await fc.assert(property, { numRuns: HISTORIES, seed: SEED, endOnFailure });
+    await fc.assert(property, { numRuns: HISTORIES, seed: SEED, endOnFailure }).catch((error: Error) => {
+      // The fault comes first, ahead of the seed and the plan.
+      throw new Error(`${(error.cause as Error).message}\n${error.message}`, { cause: error.cause });
+    });
     console.info(theme, totals);
     for (const [name, total] of Object.entries(totals)) expect(total, name).toBeGreaterThan(HISTORIES / 2);
   },
