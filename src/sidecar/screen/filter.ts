@@ -3,8 +3,9 @@ import { MIB } from "../../protocol/limits.ts";
 import { characterBoundary } from "../../protocol/utf8.ts";
 import { BEL, byteTable, C1_LEAD, CAN, DEL, ENQ, ESC, isC1, ST, SUB } from "./ascii.ts";
 import { classify } from "./classify.ts";
-import { CONTROL_SEQUENCE_MAX_BYTES, scanText } from "./scan.ts";
+import { CONTROL_SEQUENCE_MAX_BYTES, scanText, stopsOnlyAtEscapes } from "./scan.ts";
 import { OPENS_STRING } from "./sequences.ts";
+import { bufferOf } from "./words.ts";
 
 /** A longer OSC, DCS or APC string is dropped whole. */
 export const STRING_MAX_BYTES = MIB;
@@ -50,21 +51,20 @@ export class Filter {
   }
 
   write(chunk: Uint8Array): void {
-    let bytes = this.#partialCharacter
-      ? Buffer.concat([this.#partialCharacter, chunk])
-      : Buffer.from(chunk.buffer, chunk.byteOffset, chunk.length);
+    let bytes = this.#partialCharacter ? Buffer.concat([this.#partialCharacter, chunk]) : bufferOf(chunk);
     const whole = characterBoundary(bytes);
     this.#partialCharacter = whole < bytes.length ? Buffer.from(bytes.subarray(whole)) : undefined;
     if (this.#partialCharacter) bytes = bytes.subarray(0, whole);
+    const onlyEscapes = stopsOnlyAtEscapes(bytes);
     for (let at = 0; at < whole; ) {
-      if (this.#state === "text") at = this.#text(bytes, at);
+      if (this.#state === "text") at = this.#text(bytes, at, onlyEscapes);
       else if (this.#state === "string") at = this.#string(bytes, at);
       else if (this.#step(bytes[at] as number)) at++;
     }
   }
 
-  #text(bytes: Buffer, from: number): number {
-    const { end, plainFrom } = scanText(bytes, from);
+  #text(bytes: Buffer, from: number, onlyEscapes: boolean): number {
+    const { end, plainFrom } = scanText(bytes, from, onlyEscapes);
     if (plainFrom > from) this.#sink.show(bytes.subarray(from, plainFrom), false);
     if (end > plainFrom) this.#showText(bytes.subarray(plainFrom, end));
     if (end === bytes.length) return end;

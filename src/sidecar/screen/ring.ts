@@ -43,7 +43,7 @@ export class Ring {
 
   #reserve(neededBytes: number): void {
     if (neededBytes <= this.#bytes.length || this.#bytes.length === this.#capacityBytes) return;
-    const grown = Buffer.alloc(Math.min(this.#capacityBytes, Math.max(4 * KIB, 2 * neededBytes)));
+    const grown = Buffer.alloc(Math.min(this.#capacityBytes, Math.max(4 * KIB, 8 * neededBytes)));
     grown.set(this.#bytes);
     this.#bytes = grown;
   }

@@ -3,18 +3,22 @@ import { CSI_SUSPECT_FINALS } from "./classify.ts";
 
 export const CONTROL_SEQUENCE_MAX_BYTES = 256;
 
-const ENDS_TEXT = byteTable((byte) => [ESC, C1_LEAD, ENQ, SHIFT_OUT, SHIFT_IN].includes(byte));
+const RARE_STOPS = [C1_LEAD, ENQ, SHIFT_OUT, SHIFT_IN];
+const ENDS_TEXT = byteTable((byte) => byte === ESC || RARE_STOPS.includes(byte));
 /** Colours, erasing in the line, and moving along it. */
 const PLAIN_FINAL = byteTable((byte) => "mKGCD".includes(String.fromCharCode(byte)));
 const HARMLESS_FINAL = byteTable(
   (byte) => byte >= 0x40 && byte < DEL && !CSI_SUSPECT_FINALS.has(String.fromCharCode(byte)),
 );
 
+/** Then a scan can go from one ESC to the next by the runtime's search, which is many times faster than a loop. */
+export const stopsOnlyAtEscapes = (bytes: Buffer): boolean => !RARE_STOPS.some((byte) => bytes.includes(byte));
+
 /**
  * The hot path. Finds the end of the text and common sequences that can pass as they are, and from where up to that end
  * they are all plain: they change only the pen, the cursor's row and the rows below it.
  */
-export function scanText(bytes: Uint8Array, from: number): { end: number; plainFrom: number } {
+export function scanText(bytes: Buffer, from: number, onlyEscapes = false): { end: number; plainFrom: number } {
   const { length } = bytes;
   // A bundler turns module constants into variables, which would be loaded again for each byte.
   const endsText = ENDS_TEXT;
@@ -23,7 +27,8 @@ export function scanText(bytes: Uint8Array, from: number): { end: number; plainF
   while (at < length) {
     const byte = bytes[at] as number;
     if (endsText[byte] === 0) {
-      at++;
+      at = onlyEscapes ? bytes.indexOf(ESC, at) : at + 1;
+      if (at < 0) at = length;
     } else if (byte === ESC) {
       if (at + 2 >= length) break;
       let last = at + 2;

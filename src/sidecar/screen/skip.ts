@@ -17,12 +17,16 @@ export function findSkip({ core, terminal }: Emulator, plain: Buffer): Skip | un
   if (!scrollsWhole || terminal.modes.reverseWraparoundMode || charset || designated[0]) return undefined;
   let at = plain.length;
   for (let feeds = terminal.rows + grid.lines.maxLength; feeds > 0; feeds--) {
-    at = at > 0 ? plain.lastIndexOf(LF, at - 1) : -1;
+    at = lastBefore(plain, LF, at);
     if (at < 0) return undefined;
   }
   const cut = plain.lastIndexOf(CR, at);
   return cut > 0 ? { bytes: cut, pen: penChanges(plain, cut) } : undefined;
 }
+
+/** To `lastIndexOf`, an offset of -1 means the last byte. */
+const lastBefore = (bytes: Buffer, byte: number, end: number): number =>
+  end > 0 ? bytes.lastIndexOf(byte, end - 1) : -1;
 
 const SGR_FINAL = 0x6d;
 /** Twelve kinds of parameter byte and none, so this many fit exactly in a number. */
@@ -34,8 +38,7 @@ const RESET_KEYS = [0, 1, 1 * KEY_BASE + 1];
 function penChanges(plain: Buffer, end: number): string {
   const seen = new Set<number>();
   const changes: string[] = [];
-  for (let start = end - 1; start >= 0; start--) {
-    if (plain[start] !== ESC) continue;
+  for (let start = lastBefore(plain, ESC, end); start >= 0; start = lastBefore(plain, ESC, start)) {
     let last = start + 2;
     let key = 0;
     for (; (plain[last] as number) < 0x40; last++) key = key * KEY_BASE + (plain[last] as number) - 0x2f;
