@@ -1,28 +1,26 @@
-import { type FileHandle, open } from "node:fs/promises";
 import { KIB, SECOND_MS } from "../../protocol/limits.ts";
 import type { TerminalView } from "../contracts.ts";
 import type { Redactor } from "../redact/redactor.ts";
 import { flowingMs, oldestReadable, readRedacted, type Stream } from "../redact/stream.ts";
 import { CastLines } from "./asciicast.ts";
+import { CastFile, type Reserve } from "./cast-file.ts";
 
 /** Output within this time of the last event joins it. */
 const EVENT_MS = 10;
 const FLUSH_MS = 100;
-const PIECE_BYTES = 96 * KIB;
-const WRITE_BYTES = 512 * KIB;
+/** A PTY buffers little, so the process stands still while a long batch is redacted and escaped. */
+const BATCH_BYTES = 88 * KIB;
+const PIECE_BYTES = 128 * KIB;
 /** The process waits for a disk that is this far behind, but not for long. */
 const LAG_MAX_BYTES = 1536 * KIB;
 const HOLD_MAX_MS = 5 * SECOND_MS;
 const EVENTS_MAX = 10_000;
-/** Kept free under the caps for the marker that says why a recording ends early. */
-const LAST_WORD_BYTES = 128;
 
 export type Recorded = Stream & Pick<TerminalView, "sessionId" | "incarnationId" | "exited">;
 
 export type RecorderHost = {
   redactor: Redactor;
-  /** Takes room under the caps, or says that there is none. */
-  reserve(bytes: number): Promise<boolean>;
+  reserve: Reserve;
   /** The recording ended before its process did. */
   cut(cause: string): void;
 };
@@ -38,10 +36,9 @@ export class Recorder {
   readonly #host: RecorderHost;
   readonly #startedAtMs = performance.now();
   readonly #unsubscribe: (() => void)[];
+  readonly #file: CastFile;
   #events: Event[] = [];
-  #file: FileHandle | undefined;
   #offset: number;
-  #writtenBytes = 0;
   #work: Promise<void>;
   #flushWaiting = false;
   #timer: NodeJS.Timeout | undefined;
@@ -53,6 +50,7 @@ export class Recorder {
     const { screen } = terminal;
     this.#terminal = terminal;
     this.#host = host;
+    this.#file = new CastFile(host.reserve);
     this.#offset = screen.start;
     this.#unsubscribe = [
       screen.onOutput(() => this.#noteOutput()),
@@ -60,8 +58,7 @@ export class Recorder {
     ];
     this.#lines.header(screen.size, Date.now());
     this.#work = this.#guard(async () => {
-      this.#file = await open(path, "wx", 0o600);
-      if (await host.reserve(LAST_WORD_BYTES)) await this.#write();
+      if (await this.#file.create(path)) await this.#write();
       else await this.#cut("size limit");
     });
     this.done = terminal.exited.then(async () => {
@@ -72,7 +69,7 @@ export class Recorder {
 
   /** Only whole events are counted. */
   get writtenBytes(): number {
-    return this.#writtenBytes;
+    return this.#file.writtenBytes;
   }
 
   mark(text: string): void {
@@ -97,7 +94,7 @@ export class Recorder {
     const last = this.#events.at(-1);
     if (last?.kind === "o" && (atMs - last.atMs < EVENT_MS || this.#events.length >= EVENTS_MAX)) last.to = to;
     else this.#events.push({ kind: "o", atMs, to });
-    if (to - this.#offset >= WRITE_BYTES) void this.flush();
+    if (to - this.#offset >= BATCH_BYTES) void this.flush();
     else this.#flushSoon();
     if (to - this.#offset <= LAG_MAX_BYTES || this.#hold) return;
     this.#hold = setTimeout(() => this.#terminal.screen.hold(false), HOLD_MAX_MS).unref();
@@ -134,7 +131,7 @@ export class Recorder {
         this.#lines.note(event.atMs, event.kind, event.text);
         continue;
       }
-      while (this.#addOutput(event)) if (this.#lines.length >= WRITE_BYTES) await this.#write();
+      while (this.#addOutput(event)) if (this.#lines.length >= PIECE_BYTES) await this.#write();
       if (!wasFlowing || this.#offset >= event.to || this.#ended) continue;
       // What was held back only because output flowed is written once it has stopped, and what follows it waits too.
       this.#events.unshift(...events.slice(index));
@@ -142,7 +139,8 @@ export class Recorder {
       break;
     }
     await this.#write();
-    if (this.#offset - from < PIECE_BYTES) this.#lines = new CastLines();
+    // The lines' memory is kept while output lasts, and given up by the first flush that finds none.
+    if (this.#offset === from) this.#lines = new CastLines();
     else this.#flushSoon();
     if (this.#terminal.screen.end - this.#offset <= LAG_MAX_BYTES) this.#release();
   }
@@ -166,21 +164,7 @@ export class Recorder {
 
   async #write(): Promise<void> {
     const lines = this.#lines.take();
-    if (this.#ended || lines.length === 0) return;
-    let fitting = lines;
-    while (fitting.length > 0 && !(await this.#host.reserve(fitting.length))) {
-      fitting = fitting.subarray(0, fitting.lastIndexOf("\n", -2) + 1);
-    }
-    await this.#append(fitting);
-    if (fitting !== lines) await this.#cut("size limit");
-  }
-
-  async #append(lines: Buffer): Promise<void> {
-    // A disk that fills up in the middle of a write reports it only on the next.
-    for (let at = 0; this.#file && at < lines.length; ) {
-      at += (await this.#file.write(lines, at, lines.length - at, this.#writtenBytes + at)).bytesWritten;
-    }
-    this.#writtenBytes += lines.length;
+    if (!this.#ended && !(await this.#file.write(lines))) await this.#cut("size limit");
   }
 
   async #guard(work: () => Promise<void>): Promise<void> {
@@ -193,11 +177,7 @@ export class Recorder {
 
   async #cut(cause: string): Promise<void> {
     this.#host.cut(cause);
-    const lastWord = new CastLines().note(this.#elapsedMs, "m", `cut: ${cause}`).take();
-    await this.#file?.truncate(this.#writtenBytes).catch(() => {});
-    await this.#append(this.#writtenBytes > 0 ? lastWord : Buffer.alloc(0))
-      .catch(() => this.#file?.truncate(this.#writtenBytes))
-      .catch(() => {});
+    await this.#file.cut(new CastLines().note(this.#elapsedMs, "m", `cut: ${cause}`).take());
     await this.#end();
   }
 
@@ -208,7 +188,6 @@ export class Recorder {
     this.#release();
     clearTimeout(this.#timer);
     for (const unsubscribe of this.#unsubscribe) unsubscribe();
-    await this.#file?.close().catch(() => {});
-    this.#file = undefined;
+    await this.#file.close();
   }
 }
