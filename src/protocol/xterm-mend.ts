@@ -93,6 +93,3 @@ function mendRewrapping(lines: Lines, line: Line): void {
     }
   };
 }
-
-/** @deprecated */
-export const mendEraseAbove = mendXterm;
