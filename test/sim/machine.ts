@@ -4,6 +4,7 @@ import { BOOT_ID_HEADER, SANDBOX_LINK_PATH } from "../../src/protocol/sandbox-li
 import type { Log } from "../../src/sidecar/contracts.ts";
 import type { Driver, LaunchRequest } from "../../src/sidecar/harness/contracts.ts";
 import { SandboxLink } from "../../src/sidecar/links/sandbox-link.ts";
+import { Redactor } from "../../src/sidecar/redact/redactor.ts";
 import type { Execution } from "../../src/sidecar/runs/execution.ts";
 import { Secrets } from "../../src/sidecar/secrets.ts";
 import type { SessionServices } from "../../src/sidecar/session/session.ts";
@@ -175,12 +176,13 @@ export class Machine {
     const log: Log = (level, event, fields) => {
       if (level === "error") clock.fail(new Error(`${event} ${JSON.stringify(fields)}`));
     };
+    const secrets = new Secrets();
     const environment = { SHELL: "/bin/sh" };
     const host = {
       launcher: { admit: () => {}, folder: () => "/work", environment, givesTty: true, spawnTerminal },
       harnesses: { prepare, prepareAcp },
-      secrets: new Secrets(),
-      redact: (text: string) => text,
+      secrets,
+      redactor: new Redactor(() => secrets.values),
       log,
     };
     const dialler = { gateway: "", bootId: boot.id, token: () => this.#token };
