@@ -1,4 +1,5 @@
 import type { TerminalView } from "../contracts.ts";
+import { LF } from "../screen/ascii.ts";
 import type { Screen } from "../screen/index.ts";
 import { bufferOf } from "../screen/words.ts";
 import { CONTEXT_BYTES, type Redacted, type Redactor } from "./redactor.ts";
@@ -21,9 +22,21 @@ export const oldestReadable = ({ start }: Screen): number => (start === 0 ? 0 : 
  */
 export function readRedacted(redactor: Redactor, stream: Stream, from: number, to: number, settled = false): Redacted {
   const { screen, exit } = stream;
-  const base = Math.max(screen.start, from - CONTEXT_BYTES);
-  const context = bufferOf(screen.read(base, to + CONTEXT_BYTES - base));
-  const ending = !exit && !settled && base + context.length === screen.end ? "hold" : "final";
-  const piece = redactor.piece(context, from - base, to - base, ending, flowingMs(stream) > 0);
+  const farthest = Math.max(screen.start, from - CONTEXT_BYTES);
+  const around = bufferOf(screen.read(farthest, to + CONTEXT_BYTES - farthest));
+  const { start, end } = bearingOn(around, from - farthest, to - farthest);
+  const base = farthest + start;
+  const ending = !exit && !settled && farthest + end === screen.end ? "hold" : "final";
+  const piece = redactor.piece(around.subarray(start, end), from - base, to - base, ending, flowingMs(stream) > 0);
   return { bytes: piece.bytes, to: base + piece.to };
+}
+
+/** The lines that a stretch touches. Only a private key, which opens with dashes, makes earlier lines matter. */
+function bearingOn(bytes: Buffer, from: number, to: number): { start: number; end: number } {
+  const behind = bytes.subarray(0, from);
+  const lineStart = behind.lastIndexOf(LF) + 1;
+  return {
+    start: behind.includes("-----") ? 0 : lineStart,
+    end: bytes.indexOf(LF, to) + 1 || bytes.length,
+  };
 }

@@ -162,6 +162,15 @@ describe("pages", () => {
     expect(page(terminal).output).toBe("\n[REDACTED]\n");
   });
 
+  it("show nothing of a private key, whichever of its lines they start or end in", () => {
+    const key = `-----BEGIN PRIVATE KEY-----\r\n${`${body(64)}\r\n`.repeat(5)}Zx==\r\n-----END PRIVATE KEY-----\r\n`;
+    const terminal = new FakeTerminal().print(`before\r\n${key}`);
+    for (let cursor = 0; cursor < terminal.screen.end; cursor++) {
+      const { output } = readPage(redactor, terminal, { cursor, maxBytes: 50, format: "plain" });
+      expect(output.replaceAll("[REDACTED]", "")).not.toMatch(/[ZxQwUiOp\d=]/);
+    }
+  });
+
   it("show nothing of a secret from a cursor inside it", () => {
     expect(page(new FakeTerminal().print(`${SECRET} after`), 12).output).toBe("[REDACTED] after");
   });
