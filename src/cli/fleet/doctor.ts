@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import manifest from "../../../package.json" with { type: "json" };
 import type { Baton, Sandbox } from "../../client/index.ts";
+import { isLoopback } from "../../client/loopback.ts";
 import type { Capabilities } from "../../protocol/capabilities.ts";
 import { SECOND_MS } from "../../protocol/limits.ts";
 import { EXIT } from "../exit.ts";
@@ -33,8 +34,7 @@ const gatewayChecks = (baton: Baton): Check[] => [
     essential: true,
     async run(signal) {
       const { info } = await baton.http.json<{ info: { version: string } }>("GET", "/v1/openapi.json", { signal });
-      const { protocol, hostname } = new URL(baton.url);
-      const exposed = protocol === "http:" && !["127.0.0.1", "localhost", "[::1]"].includes(hostname);
+      const exposed = new URL(baton.url).protocol === "http:" && !isLoopback(baton.url);
       const found = `${baton.url}, version ${info.version}`;
       return exposed
         ? warn(found, "Keys and keystrokes cross the network in the clear. Serve it over HTTPS.")

@@ -1,10 +1,9 @@
 import { renderUnicodeCompact } from "uqr";
 import type { Terminal } from "../../client/index.ts";
+import { isLoopback } from "../../client/loopback.ts";
 import { note, print } from "../output.ts";
 import { publicUrl } from "../target.ts";
 import type { ShareFlags } from "./index.ts";
-
-const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\])$/;
 
 /** White on black whatever the terminal's own colours, since a camera needs the contrast the right way round. */
 const qrCode = (text: string): string =>
@@ -23,7 +22,7 @@ export async function printLink(terminal: Terminal, machine: string, flags: Shar
       : `Anyone with this link can type here, and so can run any command on ${machine} as this terminal's user.`,
   );
   note(`It works until ${new Date(share.expiresAt).toLocaleString()}, unless it is revoked first.`);
-  if (LOOPBACK.test(new URL(share.url).hostname)) {
+  if (isLoopback(share.url)) {
     note("This link opens on this machine only. For others, use --gateway, or give `baton up` a BATON_PUBLIC_URL.");
   }
 }
