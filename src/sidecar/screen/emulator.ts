@@ -9,7 +9,7 @@ import { type Core, coreOf, type Link } from "./xterm-internals.ts";
 
 /** A cell takes 12 bytes in each of two buffers. An 8K display full of 6x12 characters has fewer. */
 export const AREA_MAX_CELLS = 500_000;
-export const SCROLLBACK_LINES = 1000;
+const SCROLLBACK_LINES = 1000;
 export const COMBINING_MARKS_MAX = 16;
 /** How many times narrower one step of a resize may make the screen. */
 const NARROWING_MAX = 8;

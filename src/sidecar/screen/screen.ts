@@ -53,6 +53,7 @@ export class Screen {
   #busy = false;
   #lagging = false;
   #held = false;
+  #paused = false;
   #size: Size;
 
   constructor(size: Size, host: ScreenHost) {
@@ -98,11 +99,15 @@ export class Screen {
       this.#filter.write(bytes.length > WRITE_MAX_BYTES ? bytes.subarray(at, at + WRITE_MAX_BYTES) : bytes);
       this.#announce(before);
     }
-    clearTimeout(this.#partialCharacter);
-    this.#partialCharacter = this.#filter.holdsPartialCharacter
-      ? setTimeout(() => this.finish(), PARTIAL_CHARACTER_MS).unref()
-      : undefined;
+    this.#awaitRestOfCharacter();
     if (this.#behind && !this.#turn) this.#work(0);
+  }
+
+  /** While the PTY is not being read, the rest of a character may be waiting in it, however long that lasts. */
+  notePaused(paused: boolean): void {
+    if (paused === this.#paused) return;
+    this.#paused = paused;
+    this.#awaitRestOfCharacter();
   }
 
   /** Stops waiting for the rest of a character. */
@@ -177,6 +182,12 @@ export class Screen {
     if (evictedTo > this.#follower.offset) this.#follower.advance(evictedTo, Number.POSITIVE_INFINITY);
     this.#ring.append(bytes);
     if (plain) this.#follower.notePlain(from, this.end);
+  }
+
+  #awaitRestOfCharacter(): void {
+    clearTimeout(this.#partialCharacter);
+    const waiting = this.#filter.holdsPartialCharacter && !this.#paused;
+    this.#partialCharacter = waiting ? setTimeout(() => this.finish(), PARTIAL_CHARACTER_MS).unref() : undefined;
   }
 
   #announce(before: number): void {

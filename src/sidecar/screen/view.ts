@@ -1,7 +1,7 @@
 import type { Size } from "../../protocol/fields.ts";
 import { cellPen, cellText, cellWidth } from "./cells.ts";
 import type { Emulator } from "./emulator.ts";
-import { BG, COLOR, FG } from "./xterm-internals.ts";
+import { BG, FG } from "./xterm-internals.ts";
 
 export type Rows = {
   /** Without trailing blanks. */
@@ -27,20 +27,8 @@ export type ScreenView = Size &
     };
   };
 
-/** The default colour, a palette index, or `#rrggbb`. */
-export type Color = undefined | number | string;
-
-/** Neighbouring cells that look alike, starting at column `x`. */
-export type Span = {
-  text: string;
-  x: number;
-  dim: boolean;
-  bold: boolean;
-  italic: boolean;
-  inverse: boolean;
-  fg: Color;
-  bg: Color;
-};
+/** Neighbouring cells that are alike in these ways, starting at column `x`. */
+export type Span = { text: string; x: number; dim: boolean; inverse: boolean };
 
 /** Row 0 is the top of the screen, and the scrollback is above it. */
 export function rowsOf({ terminal }: Emulator, from: number, to: number): Rows {
@@ -78,33 +66,18 @@ export function viewOf(emulator: Emulator, size: Size): ScreenView {
   };
 }
 
-function colorOf(word: number): Color {
-  const mode = word & COLOR.mode;
-  if (mode === COLOR.rgb) return `#${(word & 0xffffff).toString(16).padStart(6, "0")}`;
-  return mode === 0 ? undefined : word & 255;
-}
-
 export function spansOf({ terminal, core }: Emulator, y: number): Span[] {
   const grid = core.buffers.active;
   const line = y >= 0 && y < terminal.rows ? grid.lines.get(grid.ybase + y) : undefined;
   const spans: Span[] = [];
-  let look = "";
   for (let x = 0; line && x < terminal.cols; x += cellWidth(line, x) || 1) {
     const { fg, bg } = cellPen(line, x);
-    if (look !== `${fg} ${bg}`) {
-      look = `${fg} ${bg}`;
-      spans.push({
-        text: "",
-        x,
-        dim: (bg & BG.dim) !== 0,
-        bold: (fg & FG.bold) !== 0,
-        italic: (bg & BG.italic) !== 0,
-        inverse: (fg & FG.inverse) !== 0,
-        fg: colorOf(fg),
-        bg: colorOf(bg),
-      });
-    }
-    (spans.at(-1) as Span).text += cellText(line, x) || " ";
+    const text = cellText(line, x) || " ";
+    const dim = (bg & BG.dim) !== 0;
+    const inverse = (fg & FG.inverse) !== 0;
+    const last = spans.at(-1);
+    if (last?.dim === dim && last.inverse === inverse) last.text += text;
+    else spans.push({ text, x, dim, inverse });
   }
   return spans;
 }

@@ -26,6 +26,19 @@ describe("the stream", () => {
     expect(watched.frames.at(-1)?.toString()).toBe("\ufffd");
   });
 
+  it("waits for the rest of a character for as long as the PTY is paused", () => {
+    vi.useFakeTimers();
+    using watched = new Watched().write(latin1("A\xe2"));
+    watched.screen.notePaused(true);
+    vi.advanceTimersByTime(5000);
+    watched.screen.notePaused(false);
+    expect(watched.write(latin1("\x94\x80\xe2")).stream.toString()).toBe("A─");
+    watched.screen.notePaused(true);
+    watched.screen.notePaused(false);
+    vi.advanceTimersByTime(1000);
+    expect(watched.stream.toString()).toBe("A─\ufffd");
+  });
+
   it("keeps at least a window, and reads it back in whole characters", () => {
     using watched = new Watched().write("é漢😀\r\n".repeat(400_000), [65_521]);
     const { screen, stream } = watched;
@@ -131,7 +144,7 @@ describe("costly output", () => {
 it("tells dim text from typed text", () => {
   using watched = new Watched().write("> \x1b[2;38;5;8mTry something");
   expect(watched.screen.spans(0).slice(0, 2)).toMatchObject([
-    { text: "> ", x: 0, dim: false, fg: undefined },
-    { text: "Try something", x: 2, dim: true, fg: 8 },
+    { text: "> ", x: 0, dim: false },
+    { text: "Try something", x: 2, dim: true },
   ]);
 });
