@@ -1,16 +1,15 @@
 import * as fc from "fast-check";
-import { afterEach, beforeEach, describe, expect, it, vi } from "vitest";
+import { describe, expect, it } from "vitest";
 import { characterBoundary } from "../../../src/protocol/utf8.ts";
 import { anyOutput, noise, pieceLengths, plainText, sizes } from "./output-arbitraries.ts";
+import { stopClock } from "./stop-clock.ts";
 import { Viewer, Watched } from "./viewer.ts";
 
 // The suite's cases are the same on every run. PROPERTY_RUNS asks for that many new ones.
 const numRuns = Number(process.env.PROPERTY_RUNS ?? 600);
 fc.configureGlobal(process.env.PROPERTY_RUNS ? {} : { seed: 1 });
 
-// The emulator works to a clock, so on a busy machine a reader could find it behind.
-beforeEach(() => void vi.useFakeTimers({ toFake: ["performance"] }));
-afterEach(() => void vi.useRealTimers());
+stopClock();
 
 describe("a late viewer", () => {
   it("equals a continuous one, wherever it joins and however the output is cut", async () => {

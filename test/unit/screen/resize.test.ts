@@ -1,11 +1,8 @@
-import { afterEach, beforeEach, describe, expect, it, vi } from "vitest";
+import { describe, expect, it, vi } from "vitest";
+import { stopClock } from "./stop-clock.ts";
 import { Viewer, Watched } from "./viewer.ts";
 
-beforeEach(() => void vi.useFakeTimers({ toFake: ["performance"] }));
-afterEach(() => {
-  vi.useRealTimers();
-  vi.restoreAllMocks();
-});
+stopClock();
 
 describe("a resize", () => {
   it.each([30, 45])("to %i columns leaves the prompt alone when the scrollback is full", (cols) => {
