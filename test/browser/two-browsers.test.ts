@@ -1,4 +1,4 @@
-import { appendFileSync } from "node:fs";
+import { appendFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Page } from "playwright-core";
 import { expect, it } from "vitest";
@@ -45,14 +45,15 @@ it.each([
   const faults = [faultsOf(owner), faultsOf(guest)];
   const open = (link: string): Promise<unknown> => guest.goto(link.replace(stack.gateway.url, guestNetwork.url));
 
-  // Start. The shell is slow to come up, so that the claim arrives before the first prompt is typed.
-  appendFileSync(join(stack.sidecar.home, ".bash_profile"), "sleep 1\n");
+  // Start. The shell is held back, so that the claim arrives before the first prompt is typed.
+  appendFileSync(join(stack.sidecar.home, ".bash_profile"), "until [ -e claimed ]; do sleep 0.05; done\n");
   await owner.goto(consoleLink(stack.gateway));
   await press(owner, "Start an agent");
   await owner.getByLabel("First prompt").fill("echo started $((1 + 1))");
   await owner.getByLabel("Session name").fill("pair");
   await press(owner, "Start");
   await says(owner, "You have control");
+  writeFileSync(join(stack.sidecar.workspace, "claimed"), "");
   await shows(owner, "started 2");
 
   // Watch.
