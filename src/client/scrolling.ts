@@ -28,26 +28,26 @@ function lastRowInUse({ buffer: { active }, rows }: Xterm): number {
   return row;
 }
 
-/** A watcher has the writer's size. Where that is taller than the container, this keeps the last lines in view. */
-export function followOutput(xterm: Xterm, screen: HTMLElement, container: HTMLElement): void {
+/**
+ * A watcher has the writer's size. Where that is taller than the container, the function that this gives brings the last
+ * lines into view.
+ */
+export function outputFollower(xterm: Xterm, screen: HTMLElement, container: HTMLElement): () => void {
   const follow = follower(container);
-  xterm.onRender(() => follow((screen.offsetHeight * (lastRowInUse(xterm) + 1)) / xterm.rows - container.clientHeight));
+  return () => follow((screen.offsetHeight * (lastRowInUse(xterm) + 1)) / xterm.rows - container.clientHeight);
 }
 
 /** xterm.js 6 scrolls for a wheel, and not for a finger. */
 export function scrollByTouch(xterm: Xterm, screen: HTMLElement, container: HTMLElement): void {
-  const scroll = (rows: number, rowPx: number, { clientX, clientY }: PointerEvent): void => {
+  const scrollOneRow = (direction: number, rowPx: number, { clientX, clientY }: PointerEvent): void => {
     const { scrollTop } = container;
-    container.scrollTop += rows * rowPx;
+    container.scrollTop += direction * rowPx;
     if (container.scrollTop !== scrollTop) return;
     const programScrolls = xterm.buffer.active.type === "alternate" || xterm.modes.mouseTrackingMode !== "none";
-    if (!programScrolls || xterm.options.disableStdin) {
-      xterm.scrollLines(rows);
-      return;
-    }
-    // Each becomes a mouse report or an arrow key, as the program asked.
-    const turn = { deltaY: Math.sign(rows), deltaMode: WheelEvent.DOM_DELTA_LINE, clientX, clientY };
-    for (let left = Math.abs(rows); left > 0; left--) xterm.element?.dispatchEvent(new WheelEvent("wheel", turn));
+    // xterm.js makes this a mouse report or an arrow key, as the program asked.
+    const turn = { deltaY: direction, deltaMode: WheelEvent.DOM_DELTA_LINE, clientX, clientY };
+    if (programScrolls && !xterm.options.disableStdin) xterm.element?.dispatchEvent(new WheelEvent("wheel", turn));
+    else xterm.scrollLines(direction);
   };
   let fromY = 0;
   screen.style.touchAction = "pan-x pinch-zoom";
@@ -57,8 +57,10 @@ export function scrollByTouch(xterm: Xterm, screen: HTMLElement, container: HTML
   screen.addEventListener("pointermove", (event) => {
     if (event.pointerType !== "touch" || !event.isPrimary) return;
     const rowPx = screen.offsetHeight / xterm.rows;
+    // A terminal that was hidden in mid-drag has no height.
+    if (rowPx === 0) return;
     const rows = Math.trunc((fromY - event.clientY) / rowPx);
     fromY -= rows * rowPx;
-    if (rows !== 0) scroll(rows, rowPx, event);
+    for (let left = Math.abs(rows); left > 0; left--) scrollOneRow(Math.sign(rows), rowPx, event);
   });
 }

@@ -7,7 +7,7 @@ import { mendXterm } from "../protocol/xterm-mend.ts";
 import type { TerminalConnection } from "./connection/connection.ts";
 import type { AttachOptions } from "./connection/options.ts";
 import { isFinal } from "./connection/status.ts";
-import { followOutput, scrollByTouch } from "./scrolling.ts";
+import { outputFollower, scrollByTouch } from "./scrolling.ts";
 import type { Terminal } from "./terminal.ts";
 
 export type BatonAddonOptions = Omit<AttachOptions, "screen" | "cols" | "rows"> & {
@@ -99,7 +99,8 @@ export class BatonAddon implements ITerminalAddon {
   #follow(xterm: Xterm, container: HTMLElement): void {
     xterm.loadAddon(this.#fit);
     const screen = xterm.element?.querySelector(".xterm-screen") as HTMLElement;
-    followOutput(xterm, screen, container);
+    const followOutput = outputFollower(xterm, screen, container);
+    xterm.onRender(followOutput);
     scrollByTouch(xterm, screen, container);
     let asked = this.#room(xterm);
     let timer: ReturnType<typeof setTimeout> | undefined;
@@ -110,6 +111,7 @@ export class BatonAddon implements ITerminalAddon {
       asked = room;
     };
     const observer = new ResizeObserver(() => {
+      followOutput();
       timer ??= setTimeout(refit, RESIZE_EVERY_MS);
     });
     observer.observe(container);

@@ -56,6 +56,10 @@ it("shows the question at the foot of a tall terminal, and lets a finger go back
   await using page = await browser.newPage(PHONE);
   await page.goto((await session.terminal.share({ access: "watch" })).url);
   await expect.poll(() => row(page, /^Delete\?/)).toBe(true);
+  await page.setViewportSize({ width: 390, height: 400 });
+  await expect.poll(() => row(page, /^Delete\?/)).toBe(true);
+  await page.setViewportSize({ width: 390, height: 720 });
+  await expect.poll(() => row(page, /^170\s*$/)).toBe(true);
 
   // Up to the top of the screen, and on into the scrollback.
   await drag(page, 100, 600);

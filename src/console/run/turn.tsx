@@ -14,7 +14,7 @@ const STATUS: Record<Execution["status"] | "queued", [Tone, string]> = {
 };
 const TOOL_TONES = { pending: "quiet", running: "good", completed: "quiet", error: "bad" } as const;
 
-export type TurnProps = {
+type TurnProps = {
   runs: Runs;
   execution: Execution;
   /** Only the newest runs of a long session have theirs listed. */
