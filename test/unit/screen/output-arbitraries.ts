@@ -31,7 +31,8 @@ export const plainOutput = fc.oneof(
 const movement = fc.oneof(
   csi(fc.tuple(small, oneOf("@ A B C D E F G I L M P S T X Z b d")).map((parts) => parts.join(""))),
   csi(fc.tuple(small, small, oneOf("H H r")).map(([first, second, final]) => `${first};${second}${final}`)),
-  csi(oneOf("J 1J 2J ?J ?K r s u g 3g")),
+  csi(oneOf("J 1J 2J 3J ?J ?1J ?K ?2K r s u g 3g ?1047h ?1047l ?1048h ?1048l")),
+  csi(fc.constantFrom("2'}", "2'~", "2 @", "2 A")),
   oneOf("\x1b7 \x1b8 \x1bD \x1bE \x1bM \x1bH \x1b#8"),
 );
 
@@ -64,7 +65,7 @@ const joined = (piece: fc.Arbitrary<string>, maxLength: number): fc.Arbitrary<st
 export const plainText = (maxPieces: number): fc.Arbitrary<string> => joined(plainOutput, maxPieces);
 
 /** xterm copies half of a link or an underline with the pen, which leaves a state that no sequence can set. */
-const COPIES_PEN = /\p{Cc}([78]|#8|\[[su]|\[\?1049[hl])/gu;
+const COPIES_PEN = /\p{Cc}([78]|#8|\[[su]|\[\?104[89][hl])/gu;
 
 export const anyOutput = (maxPieces: number): fc.Arbitrary<string> =>
   joined(
