@@ -50,7 +50,7 @@ export type Answer = {
 
 /** One operation id, or one keystroke. What it types is `text`, which no other types. */
 export type Act = {
-  kind: "start" | "claim" | "prompt" | "send" | "stop" | "key" | "input" | "run" | "cancel" | "answer";
+  kind: "start" | "claim" | "prompt" | "send" | "stop" | "key" | "input" | "run" | "cancel" | "answer" | "read";
   /** The start whose process it is meant for. For a run, its execution id or turn id. */
   executionId: string;
   text?: string;

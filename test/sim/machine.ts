@@ -159,6 +159,8 @@ export class Machine {
       this.#began(boot, last ?? "a shell");
       history.processes.push(program.record);
       boot.program = program;
+      // A command can be over before its socket has heard that it began.
+      if (plain && last && clock.chance(0.3)) setTimeout(() => program.end({ exitCode: 0 }), clock.random() * 20);
       const stop = (): Promise<void> => sleep(clock.random() * 500).then(() => program.end({ exitSignal: "SIGHUP" }));
       return { pid: 1, pty: program, exited: program.exit.promise, stop };
     };

@@ -88,6 +88,10 @@ const PLAIN = {
   openPlain: move(60, (_, person, choice) =>
     attach(person, { observe: false, detachTimeoutMs: choice % 3 === 2 ? 2 * SECOND_MS : undefined }),
   ),
+  openAndCut: move(10, ({ scene }, person, choice) => {
+    attach(person, { observe: false });
+    scene.clock.after(20 + (choice % 60), () => person.viewer?.socket?.cut());
+  }),
   rejoinPlain: move(30, ({ scene }, person, choice) => {
     const incarnationId = recent(scene.plainIds, choice);
     if (incarnationId) attach(person, { incarnationId, observe: choice % 3 === 2 });
@@ -127,11 +131,20 @@ const INTRUDERS = {
   exit: rarely(ON_A_TERMINAL.exit),
 };
 
-/** A history is mostly about one thing that a session can hold. Its first move is `opening`. */
+const UNUSED = {
+  create: move(3, (_, { runs }) => runs.ask("createSession")),
+  read: move(400, (_, { runs }) => runs.ask("openQuestions")),
+  mint: move(200, EVERYWHERE.mint.play),
+  revoke: move(200, EVERYWHERE.revoke.play),
+  deleteSandbox: move(8, EVERYWHERE.deleteSandbox.play),
+};
+
+/** A history is mostly about one thing that a session can hold, or about one that holds nothing. `opening` is first. */
 export const THEMES = {
   interactive: { opening: "start", moves: { ...INTRUDERS, ...EVERYWHERE, ...ON_A_TERMINAL, ...INTERACTIVE } },
   plain: { opening: "openPlain", moves: { ...INTRUDERS, ...EVERYWHERE, ...ON_A_TERMINAL, ...PLAIN } },
   headless: { opening: "run", moves: { ...INTRUDERS, ...EVERYWHERE, ...HEADLESS } },
+  unused: { opening: "create", moves: { ...INTRUDERS, ...EVERYWHERE, ...UNUSED } },
 } satisfies Record<string, { opening: string; moves: Record<string, Move> }>;
 
 export type Theme = keyof typeof THEMES;

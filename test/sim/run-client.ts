@@ -84,6 +84,14 @@ export class RunClient {
     });
   }
 
+  /** Neither needs a link, so the session stays unused, and resigns at the next push. */
+  ask(name: "createSession" | "openQuestions"): void {
+    this.#client.once(this.#client.act({ kind: "read", executionId: name }), {
+      work: (context) => askSession(context, name, undefined),
+      judge: () => HAPPENED,
+    });
+  }
+
   erase(): void {
     this.#client.once(this.#client.act({ kind: "cancel", executionId: "all" }), {
       asOwner: true,

@@ -7,7 +7,7 @@ import type { Theme } from "./moves.ts";
 import { plans, simulate } from "./world.ts";
 
 /** Of each theme. */
-const HISTORIES = Number(process.env.SIM_HISTORIES ?? 700);
+const HISTORIES = Number(process.env.SIM_HISTORIES ?? 500);
 const SEED = Number(process.env.SIM_SEED ?? 1);
 
 const sum = (counts: number[]): number => counts.reduce((total, count) => total + count, 0);
@@ -22,6 +22,8 @@ const COUNTS = {
   turns: ({ turns }) => turns.length,
   cancels: acknowledged("cancel"),
   answers: acknowledged("answer"),
+  reads: acknowledged("read"),
+  revoked: ({ revokedAtMs }) => revokedAtMs.size,
   resumes: ({ readings }) => readings.filter(({ since, events }) => since > 0 && events.length > 0).length,
 } satisfies Record<string, (history: History) => number>;
 
@@ -30,6 +32,7 @@ const EXPECTED: Record<Theme, (keyof typeof COUNTS)[]> = {
   interactive: ["unknowns", "launches", "deliveries", "claims"],
   plain: ["unknowns", "launches", "deliveries"],
   headless: ["unknowns", "turns", "cancels", "answers", "resumes"],
+  unused: ["reads", "revoked"],
 };
 
 it.each(Object.keys(EXPECTED) as Theme[])(
