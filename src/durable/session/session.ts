@@ -110,6 +110,9 @@ export class Session extends DurableObject<Env> implements SessionForSandbox {
   }
 
   override async alarm(): Promise<void> {
+    const state = this.#core?.state;
+    // A push from before the sandbox was deleted can come after it, and no other would follow to erase what it left.
+    if (state && !state.registered && isBlank(state)) await this.#resignIfUnused();
     if (this.#core) await meetDeadlines(this.#core);
   }
 

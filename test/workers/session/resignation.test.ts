@@ -1,11 +1,13 @@
-import { runInDurableObject } from "cloudflare:test";
+import { runDurableObjectAlarm, runInDurableObject } from "cloudflare:test";
+import { env } from "cloudflare:workers";
 import { afterEach, describe, expect, it, vi } from "vitest";
+import { sessionStub } from "../../../src/durable/env.ts";
 import { Sandbox } from "../../../src/durable/sandbox/sandbox.ts";
 import { Session } from "../../../src/durable/session/session.ts";
 import { upgradeHeaders } from "../../../src/protocol/objects.ts";
 import { unwrap } from "../../../src/protocol/result.ts";
 import { runBody } from "../../support/run-wire.ts";
-import { ok, outcome, Peer } from "../fleet/support.ts";
+import { dump, inObject, newSandbox, ok, outcome, Peer } from "../fleet/support.ts";
 import { Rig } from "./rig.ts";
 
 const SESSION = "batch";
@@ -80,4 +82,19 @@ describe("a run's feed is ended by a revocation", () => {
     await revoke("ana");
     expect(await isOpen()).toBe(false);
   });
+});
+
+it("leaves nothing of a push from before a deletion that came after it, during a request", async () => {
+  const sandbox = await newSandbox();
+  await ok(sandbox.call("DELETE", ""));
+  const address = { ...sandbox.address, sessionId: SESSION };
+  const session = sessionStub(env, address);
+  const registration = delayAnswer(Sandbox.prototype, "register");
+  const asked = outcome(sandbox.call("GET", `/runtime/agents/sessions/${SESSION}`));
+  await expect.poll(() => registration.held).toBe(true);
+  unwrap(await session.applyPolicy(address, { version: 1, paused: false, deleted: false, revocations: [] }));
+  registration.held = false;
+  expect(await asked).toBe("404 NOT_FOUND");
+  await runDurableObjectAlarm(session as unknown as DurableObjectStub);
+  expect([await dump(session), await inObject(session, (storage) => storage.getAlarm())]).toEqual(["[]", null]);
 });
