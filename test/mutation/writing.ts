@@ -188,6 +188,12 @@ export const WRITING: Break[] = [
     "core.runs.wasCeded(order.reservation)",
     "false",
   ]),
+  caughtBy("sim/scenarios", "ends a run that was erased", [
+    "start-beside-erased-run",
+    "sidecar/session/session.ts",
+    "this.runs.isBusy ?",
+    "false ?",
+  ]),
   caughtBy("e2e/runs", "refuses a known id", [
     "run-content",
     "durable/session/runs/admission.ts",
