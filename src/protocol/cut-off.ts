@@ -1,9 +1,9 @@
 import { BatonError, type ErrorCode } from "./errors.ts";
 
-const CUT_OFF: ErrorCode[] = ["TOKEN_REVOKED", "TOKEN_EXPIRED", "NOT_FOUND"];
+const CUT_OFF: ErrorCode[] = ["TOKEN_REVOKED", "TOKEN_EXPIRED", "NOT_FOUND", "INTERACTION_NOT_FOUND"];
 
 /**
- * Rethrows the error of a request that may already have had its effect. If its credential or its sandbox went in the
+ * Rethrows the error of a request that may already have had its effect. If its credential, sandbox or question went in the
  * meantime, the usual refusal would say that it did nothing.
  */
 export function failAfterEffect(error: unknown): never {

@@ -1,4 +1,5 @@
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
+import { askSession, type SessionContext } from "../../../src/worker/session-call.ts";
 import { runBody } from "../../support/run-wire.ts";
 import { ok, outcome } from "../fleet/support.ts";
 import { Rig } from "./rig.ts";
@@ -35,3 +36,19 @@ describe("a request whose token is revoked after it has had its effect", () => {
     expect(await outcome(asked)).toBe("504 TIMEOUT");
   });
 });
+
+it.each(["TOKEN_REVOKED", "NOT_FOUND", "INTERACTION_NOT_FOUND"])(
+  "does not pass on %s from the repeat of a call whose answer was lost",
+  async (code) => {
+    const call = vi.fn().mockResolvedValue({ ok: false, error: { code, message: "Gone." } });
+    const env = { SESSION: { getByName: () => ({ call }) } };
+    const context = { env, address: { accountId: "a", sandboxId: "s" }, params: { sessionId: SESSION } };
+    const answer = (): Promise<unknown> =>
+      askSession(context as unknown as SessionContext, "answerQuestion", {
+        response: { id: "q", outcome: "declined" },
+      });
+    await expect(answer()).rejects.toMatchObject({ code });
+    call.mockRejectedValueOnce(Object.assign(new Error("Lost."), { retryable: true }));
+    await expect(answer()).rejects.toMatchObject({ code: "TIMEOUT" });
+  },
+);
