@@ -200,7 +200,9 @@ export class Terminal implements TerminalView {
 
   #pause(reason: "pacer" | "screen", paused: boolean): void {
     this.#pauses[reason] = paused;
-    if (this.#pauses.screen || (this.#pauses.pacer && !this.#stopping)) this.#child.pty.pause();
+    const held = this.#pauses.screen || (this.#pauses.pacer && !this.#stopping);
+    this.screen.notePaused(held);
+    if (held) this.#child.pty.pause();
     else this.#child.pty.resume();
   }
 
