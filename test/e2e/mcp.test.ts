@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { Client } from "@modelcontextprotocol/sdk/client/index.js";
-import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { Client } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { afterAll, beforeAll, expect, it } from "vitest";
 import { Baton, type Sandbox } from "../../src/client/index.ts";
 import { installed } from "../support/installed.ts";
@@ -31,8 +31,10 @@ const envWith = (credential: Record<string, string>): Record<string, string> => 
 async function connect(
   args: string[] = [],
   credential: Record<string, string> = { BATON_API_KEY: stack.gateway.apiKey },
+  revision = "2026-07-28",
 ): Promise<Model> {
-  const client = new Client({ name: "test", version: "1" });
+  const mode = revision >= "2026" ? { pin: revision } : "legacy";
+  const client = new Client({ name: "test", version: "1" }, { versionNegotiation: { mode } });
   await client.connect(
     new StdioClientTransport({ command: SYSTEM_NODE, args: [CLI, "mcp", ...args], env: envWith(credential) }),
   );
@@ -64,6 +66,15 @@ it.runIf(installed("python3"))("lets a model hold a conversation with Python", a
   expect((await model.call("list")).text).toContain(sessionId);
   await model.call("close", { sessionId });
   await expect.poll(async () => JSON.parse((await model.call("status", { sessionId })).text).isRunning).toBe(false);
+});
+
+it.each(["2026-07-28", "2025-11-25"])("speaks the %s revision", async (revision) => {
+  await using model = await connect([], undefined, revision);
+  expect(model.client.getNegotiatedProtocolVersion()).toBe(revision);
+  expect(model.client.getInstructions()).toContain("APPROVAL_REQUIRED");
+  const input = { sessionId: await model.start(), text: "echo an'swer'", until: "answer" };
+  expect((await model.call("send", input)).text).toContain('"reason":"matched"');
+  expect((await model.call("list")).text).toContain(input.sessionId);
 });
 
 it("is guarded by default, and only a person can approve", async () => {

@@ -1,6 +1,5 @@
-import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
-import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
-import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
+import { type CallToolResult, McpServer, type ServerContext } from "@modelcontextprotocol/server";
+import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import * as z from "zod";
 import manifest from "../../../package.json" with { type: "json" };
 import { BatonError, RequestError, type TerminalInfo } from "../../client/index.ts";
@@ -31,8 +30,8 @@ const answer = (facts: object, text?: string): CallToolResult => ({
 
 const explained =
   <Input>(tool: (input: Input, signal: AbortSignal) => Promise<CallToolResult>) =>
-  (input: Input, { signal }: { signal: AbortSignal }): Promise<CallToolResult> =>
-    tool(input, signal).catch((error: unknown) => {
+  (input: Input, { mcpReq }: ServerContext): Promise<CallToolResult> =>
+    tool(input, mcpReq.signal).catch((error: unknown) => {
       if (!(error instanceof BatonError)) throw error;
       const unsettled = error instanceof RequestError && !error.refused && error.operationId;
       const advice = unsettled
@@ -54,6 +53,10 @@ const summary = ({
 
 export async function serve(flags: McpFlags): Promise<void> {
   const reach = new Reach(await connectSandbox(flags), flags);
+  serveStdio(() => createServer(reach, flags));
+}
+
+function createServer(reach: Reach, flags: McpFlags): McpServer {
   const instructions = INSTRUCTIONS + (flags.unguarded ? "" : GUARD_INSTRUCTIONS);
   const server = new McpServer({ name: "baton", version: manifest.version }, { instructions });
   const cursors = new Map<string, number>();
@@ -71,12 +74,12 @@ export async function serve(flags: McpFlags): Promise<void> {
     "start",
     {
       description: "Open a new terminal with a shell. To run a program in it, send its command line.",
-      inputSchema: {
+      inputSchema: z.object({
         name: z.string().optional(),
         cwd: z.string().optional().describe("Relative to the workspace"),
         cols: Dimension.default(120),
         rows: Dimension.default(40),
-      },
+      }),
       annotations: { destructiveHint: false },
     },
     explained(async (request) => answer({ sessionId: await reach.start(request) })),
@@ -87,7 +90,7 @@ export async function serve(flags: McpFlags): Promise<void> {
     {
       description:
         "Type text or press one key, and get the output that follows. It returns when the output goes quiet, or matches `until`, or at the deadline. The program may still be running then.",
-      inputSchema: {
+      inputSchema: z.object({
         sessionId,
         text: z.string().optional(),
         submit: z.boolean().optional().describe("Press Enter after the text. True by default."),
@@ -99,7 +102,7 @@ export async function serve(flags: McpFlags): Promise<void> {
         quietMs: Count.optional().describe("How long a silence ends the wait. 250 by default."),
         deadlineMs: Count.max(WAIT_MAX_MS).optional().describe("30000 by default"),
         operationId: z.string().optional().describe("Only to repeat a send whose outcome was not known"),
-      },
+      }),
     },
     explained(async ({ sessionId: id, ...input }, signal) => {
       const sent = await reach.typist(id).send({ ...input, signal });
@@ -116,11 +119,11 @@ export async function serve(flags: McpFlags): Promise<void> {
     "read",
     {
       description: "Read a page of output, by default from where the last send or read ended.",
-      inputSchema: {
+      inputSchema: z.object({
         sessionId,
         cursor: Count.optional().describe("0 is the beginning"),
         waitMs: Count.max(OUTPUT_WAIT_MAX_MS).optional().describe("How long to wait if there is none yet"),
-      },
+      }),
       annotations: READS,
     },
     explained(async ({ sessionId: id, cursor, waitMs }, signal) =>
@@ -132,7 +135,7 @@ export async function serve(flags: McpFlags): Promise<void> {
     "screen",
     {
       description: "See the text that is on the screen now, and the cursor.",
-      inputSchema: { sessionId },
+      inputSchema: z.object({ sessionId }),
       annotations: READS,
     },
     explained(async ({ sessionId: id }, signal) => {
@@ -145,7 +148,7 @@ export async function serve(flags: McpFlags): Promise<void> {
     "status",
     {
       description: "Whether a terminal's shell is running, or how it ended.",
-      inputSchema: { sessionId },
+      inputSchema: z.object({ sessionId }),
       annotations: READS,
     },
     explained(async ({ sessionId: id }, signal) => answer(summary(await reach.terminal(id).info({ signal })))),
@@ -153,7 +156,7 @@ export async function serve(flags: McpFlags): Promise<void> {
 
   server.registerTool(
     "list",
-    { description: "List the terminals that these tools can use.", inputSchema: {}, annotations: READS },
+    { description: "List the terminals that these tools can use.", inputSchema: z.object({}), annotations: READS },
     explained(async () => answer({ terminals: (await reach.list()).map(summary) })),
   );
 
@@ -161,7 +164,7 @@ export async function serve(flags: McpFlags): Promise<void> {
     "resize",
     {
       description: "Change a terminal's size.",
-      inputSchema: { sessionId, cols: Dimension, rows: Dimension },
+      inputSchema: z.object({ sessionId, cols: Dimension, rows: Dimension }),
       annotations: { destructiveHint: false, idempotentHint: true },
     },
     explained(async ({ sessionId: id, ...size }, signal) => {
@@ -174,7 +177,7 @@ export async function serve(flags: McpFlags): Promise<void> {
     "close",
     {
       description: "End a terminal and everything that runs in it.",
-      inputSchema: { sessionId },
+      inputSchema: z.object({ sessionId }),
       annotations: { idempotentHint: true },
     },
     explained(async ({ sessionId: id }, signal) => {
@@ -183,5 +186,5 @@ export async function serve(flags: McpFlags): Promise<void> {
     }),
   );
 
-  await server.connect(new StdioServerTransport());
+  return server;
 }
