@@ -4,16 +4,18 @@ import { type Control, operationDigest, type Ref, type StartRequest, startRun } 
 import { okJson, type Stack } from "../test/support/stack.ts";
 import { encodeRequest } from "./http-load.ts";
 
+type Parts = Pick<Stack, "gateway" | "sidecar">;
+
 const interactivePath = (sessionId: string): string => `/agents/sessions/${sessionId}/interactive`;
 
-function startBody({ sidecar }: Stack, sessionId: string): StartRequest {
+function startBody({ sidecar }: Parts, sessionId: string): StartRequest {
   const profile = { harness: "cli-base" } as const;
   const fields = { requestedProfileDigest: digest(profile) };
   const coordinates = { provider: "bench", environmentId: sidecar.sandboxId, sessionId, executionId: randomUUID() };
   return { run: startRun(coordinates, fields), profile, ...fields };
 }
 
-export function startRequest(stack: Stack): Buffer {
+export function startRequest(stack: Parts): Buffer {
   const sessionId = randomUUID();
   const url = stack.sidecar.runtimeUrl + interactivePath(sessionId);
   return encodeRequest(url, { token: stack.gateway.apiKey, json: startBody(stack, sessionId) });
@@ -29,7 +31,7 @@ export type BenchSession = {
 };
 
 /** A running shell, and the requests that a client with a session token would send to it. */
-export async function startSession(stack: Stack): Promise<BenchSession> {
+export async function startSession(stack: Parts): Promise<BenchSession> {
   const sessionId = randomUUID();
   const path = interactivePath(sessionId);
   const started = stack.sidecar.fetch(path, { json: startBody(stack, sessionId) });
@@ -50,9 +52,9 @@ export async function startSession(stack: Stack): Promise<BenchSession> {
   };
 }
 
-export const mintPath = ({ sidecar }: Stack): string => `/v1/sandboxes/${sidecar.sandboxId}/scoped-token`;
+export const mintPath = ({ sidecar }: Parts): string => `/v1/sandboxes/${sidecar.sandboxId}/scoped-token`;
 
-export async function sessionToken(stack: Stack, sessionId: string): Promise<string> {
+export async function sessionToken(stack: Parts, sessionId: string): Promise<string> {
   const json = { scope: "session-runtime", sessionId, ttlMinutes: 15 };
   return (await okJson<{ token: string }>(stack.gateway.fetch(mintPath(stack), { json }))).token;
 }

@@ -38,7 +38,7 @@ export async function* measure(): AsyncGenerator<Row> {
   };
 
   const log = await writeBuildLog(servers, 20);
-  const { recorded, unrecorded } = await race({ recorded: true, unrecorded: false }, { rounds: 7 }, async (record) => {
+  const { recorded, unrecorded } = await race({ recorded: true, unrecorded: false }, { rounds: 21 }, async (record) => {
     const { id } = await sandbox.createTerminal({ record });
     using viewer = new BatonViewer(await servers.batonTerminal({}, id));
     await viewer.shown("$ ");

@@ -1,4 +1,4 @@
-import { okJson, type Stack, startStack } from "../../test/support/stack.ts";
+import { type Gateway, okJson, startGateway } from "../../test/support/stack.ts";
 import { Connection, encodeRequest, requestsPerSecond } from "../http-load.ts";
 import { type Row, ratioAtMost } from "../report.ts";
 import { race, repeat } from "../sampling.ts";
@@ -10,10 +10,10 @@ const PAGE = "limit=50";
 
 type Probe = { request(): Buffer; expected: string };
 
-/** Fills a stack through its API, and gives the requests whose cost might grow with what it holds. */
-async function fill(stack: Stack, times: number): Promise<Record<string, Probe>> {
-  const { gateway, sidecar } = stack;
-  const session = await startSession(stack);
+/** Fills an account through its API, and gives the requests whose cost might grow with what it holds. */
+async function fill(gateway: Gateway, times: number): Promise<Record<string, Probe>> {
+  const sidecar = await gateway.startSidecar();
+  const session = await startSession({ gateway, sidecar });
   // Each claim is a ledger entry, and an event in the sandbox's log and in the account's.
   const claims = Array.from({ length: USUAL.operations * times }, session.claimRequest);
   await requestsPerSecond(gateway.url, [claims], '"accepted"');
@@ -41,24 +41,16 @@ async function fill(stack: Stack, times: number): Promise<Record<string, Probe>>
 }
 
 export async function* measure(): AsyncGenerator<Row> {
-  await using small = await startStack();
-  await using large = await startStack();
-  const sized = async (stack: Stack, times: number): Promise<{ url: string; probes: Record<string, Probe> }> => ({
-    url: stack.gateway.url,
-    probes: await fill(stack, times),
-  });
-  const [usual, tenfold] = await Promise.all([sized(small, 1), sized(large, 10)]);
-  for (const name of Object.keys(usual.probes)) {
-    using toUsual = new Connection(usual.url);
-    using toTenfold = new Connection(tenfold.url);
-    const timing = (connection: Connection, { request, expected }: Probe): (() => Promise<number>) => {
-      return () => connection.timeMs(request(), expected);
-    };
-    const contenders = {
-      baton: timing(toTenfold, tenfold.probes[name] as Probe),
-      [AT_USUAL_SIZE]: timing(toUsual, usual.probes[name] as Probe),
-    };
-    const { baton, ...others } = await race(contenders, { rounds: 300, warmUps: 100 }, (trial) => trial());
+  // Two accounts on one gateway, since two gateways differ by more than the target allows.
+  await using gateway = await startGateway();
+  const usual = await fill(await gateway.asNewAccount(), 1);
+  const tenfold = await fill(await gateway.asNewAccount(), 10);
+  for (const name of Object.keys(usual)) {
+    using connection = new Connection(gateway.url);
+    const contenders = { baton: tenfold[name] as Probe, [AT_USUAL_SIZE]: usual[name] as Probe };
+    const { baton, ...others } = await race(contenders, { rounds: 300, warmUps: 100 }, ({ request, expected }) =>
+      connection.timeMs(request(), expected),
+    );
     const measure = `${name}, with ten times the data`;
     yield { measure, unit: "ms", baton, others, against: AT_USUAL_SIZE, target: ratioAtMost(1.25) };
   }

@@ -45,6 +45,12 @@ export class Gateway {
     return okJson(this.fetch("/v1/sandboxes", { json: body }));
   }
 
+  /** This gateway, as a new account's key sees it. Only the original is disposed of. */
+  async asNewAccount(): Promise<Gateway> {
+    const { apiKey } = await okJson<{ apiKey: string }>(this.fetch("/v1/accounts", { json: { name: "other" } }));
+    return Object.assign(Object.create(this), { apiKey });
+  }
+
   /** Resolves once it has linked. */
   async startSidecar(options: SidecarOptions = {}): Promise<Sidecar> {
     const sandbox = options.sandbox ?? (options.env?.BATON_JOIN_TOKEN ? undefined : await this.createSandbox());
