@@ -15,7 +15,7 @@ const SIDECARS = 20;
 const SESSIONS_EACH = 50;
 const SAMPLE_EVERY_MS = 5 * SECOND_MS;
 
-/** How often a second each thing happens, somewhere in the fleet. On a machine that cannot keep up, it is less often. */
+/** How often a second each thing happens, somewhere in the fleet. On a machine that cannot keep up, the run takes longer. */
 const WORK: Record<string, { perSecond: number; run(shell: WatchedShell): Promise<unknown> }> = {
   "Typed command": { perSecond: 30, run: (shell) => shell.type() },
   Prompt: { perSecond: 10, run: (shell) => shell.prompt() },
@@ -59,17 +59,16 @@ const timings = Promise.all(
   Object.entries(WORK).map(async ([name, { perSecond, run }]) => {
     const times: number[] = [];
     const user = async (): Promise<void> => {
-      await sleep(random() * SECOND_MS);
-      while (performance.now() < endAtMs) {
+      // Each turn has a random moment in its second. Users who waited a fixed time would fall into step, and queue.
+      for (let secondMs = performance.now(); secondMs < endAtMs; secondMs += SECOND_MS) {
+        await sleep(Math.max(0, secondMs + random() * SECOND_MS - performance.now()));
         // Chosen at random, so that some sessions stay awake and others hibernate between their turns.
         const [shell] = idle.splice(Math.floor(random() * idle.length), 1);
         if (!shell) throw new Error("No session is left that answers.");
-        const turn = sleep(SECOND_MS);
         await elapsedMs(() => run(shell)).then(
           (ms) => [times.push(ms), idle.push(shell)],
           (error: unknown) => console.error(`Failure ${++failures}, of "${name}": ${error}`),
         );
-        await turn;
       }
     };
     await Promise.all(Array.from({ length: perSecond }, user));
@@ -85,7 +84,7 @@ const samples = await repeat((MINUTES * MINUTE_MS) / SAMPLE_EVERY_MS, async (ind
 const results = await timings;
 
 for (const { name, times } of results) {
-  const others = { "99th percentile": percentile(times, 0.99) };
+  const others = { "99th percentile": percentile(times, 0.99), "last fifth": median(times.slice(-times.length / 5)) };
   print({ measure: `${name}, median of ${times.length}`, unit: "ms", baton: median(times), others });
 }
 print({ measure: "Operations that failed", unit: "", baton: failures, target: atMost(0, "") });
