@@ -1,4 +1,6 @@
-import { describe, expect, it, vi } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { Feeds } from "../../../src/durable/fleet/feeds.ts";
+import { BatonError } from "../../../src/protocol/errors.ts";
 import { askSession, type SessionContext } from "../../../src/worker/session-call.ts";
 import { runBody } from "../../support/run-wire.ts";
 import { ok, outcome } from "../fleet/support.ts";
@@ -37,7 +39,17 @@ describe("a request whose token is revoked after it has had its effect", () => {
   });
 });
 
-it.each(["TOKEN_REVOKED", "NOT_FOUND", "INTERACTION_NOT_FOUND"])(
+it("does not tell a run that began, but found no room for its stream, that it did nothing", async () => {
+  const rig = await Rig.create(false, SESSION);
+  vi.spyOn(Feeds.prototype, "accept").mockImplementationOnce(() => {
+    throw new BatonError("QUOTA_EXCEEDED", "This feed has all the followers that it may.");
+  });
+  onTestFinished(() => void vi.restoreAllMocks());
+  const answer = await outcome(rig.call("POST", "/agents/run/stream", RUN));
+  expect([answer, rig.sidecar.count("run")]).toEqual(["504 TIMEOUT", 1]);
+});
+
+it.each(["TOKEN_REVOKED", "NOT_FOUND", "INTERACTION_NOT_FOUND", "EXPIRED"])(
   "does not pass on %s from the repeat of a call whose answer was lost",
   async (code) => {
     const call = vi.fn().mockResolvedValue({ ok: false, error: { code, message: "Gone." } });
