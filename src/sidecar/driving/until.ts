@@ -51,26 +51,31 @@ export class Until {
     const page = readPage(this.#redactor, this.#terminal, request);
     const text = (page.gap ? "" : this.#recent) + page.output;
     const result = page.output ? tryPattern(this.#pattern, text) : false;
-    if (result === "slow") return ++this.#slowTries < SLOW_TRIES_MAX ? "more" : "slow_pattern";
+    if (result === "slow") return this.#afterSlowTry();
     if (result) return "matched";
-    this.#slowTries = 0;
+    if (page.output) this.#slowTries = 0;
     this.#cursor = page.cursor;
     // Kept from the start of a line where there is one, so that `^` does not match in the middle of it.
     const recent = text.slice(-2 * MATCH_MAX_CHARS);
     this.#recent = recent === text ? text : recent.slice(recent.slice(0, MATCH_MAX_CHARS).indexOf("\n") + 1);
     if (page.more) return "more";
-    return this.#spellsOutHeld() ? "matched" : "read_all";
+    const spelled = this.#spellsOutHeld();
+    if (spelled === "slow") return this.#afterSlowTry();
+    if (!spelled) return "read_all";
+    this.settledTo = this.#terminal.screen.end;
+    return "matched";
+  }
+
+  #afterSlowTry(): "more" | "slow_pattern" {
+    return ++this.#slowTries < SLOW_TRIES_MAX ? "more" : "slow_pattern";
   }
 
   /** A prompt can end in a secret's first letter. To a caller whose pattern spells that out, it gives nothing away. */
-  #spellsOutHeld(): boolean {
-    const { end } = this.#terminal.screen;
-    if (this.#cursor === end) return false;
+  #spellsOutHeld(): boolean | "slow" {
+    if (this.#cursor === this.#terminal.screen.end) return false;
     const request = { cursor: this.#cursor, maxBytes: PIECE_BYTES, format: "plain", settled: true } as const;
     const held = readPage(this.#redactor, this.#terminal, request).output;
     if (!this.#spelled.includes(this.#recent.slice(-1).trim() + held)) return false;
-    if (tryPattern(this.#pattern, this.#recent + held) !== true) return false;
-    this.settledTo = end;
-    return true;
+    return tryPattern(this.#pattern, this.#recent + held);
   }
 }

@@ -1,8 +1,10 @@
+import { Script } from "node:vm";
 import * as fc from "fast-check";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { formatSecret } from "../../../src/protocol/secret-format.ts";
 import { readPage } from "../../../src/sidecar/driving/pages.ts";
 import { readScreen } from "../../../src/sidecar/driving/screen-text.ts";
+import { Until } from "../../../src/sidecar/driving/until.ts";
 import { waitAfterSend } from "../../../src/sidecar/driving/wait.ts";
 import { RedactedChunks } from "../../../src/sidecar/redact/chunks.ts";
 import { Redactor } from "../../../src/sidecar/redact/redactor.ts";
@@ -135,11 +137,27 @@ describe("pages", () => {
     "show a prompt that ends like a secret's start only to a pattern that spells it out: %s",
     async (until, ...rest) => {
       const terminal = new FakeTerminal().print("Calc");
-      const request = { incarnationId: terminal.incarnationId, from: 0, until, deadlineMs: 1 };
+      const deadlineMs = rest[0] === "matched" ? undefined : 1;
+      const request = { incarnationId: terminal.incarnationId, from: 0, until, deadlineMs };
       const { reason, output } = await waitAfterSend(redactor, terminal, request, new AbortController().signal);
       expect([reason, output]).toEqual(rest);
     },
   );
+
+  it("try such a pattern again if a busy machine cut its try short", async () => {
+    const { runInContext } = Script.prototype;
+    let stalled = false;
+    const tries = vi.spyOn(Script.prototype, "runInContext").mockImplementation(function (this: Script, ...args) {
+      if (stalled || args[0].text !== "Calc") return runInContext.apply(this, args);
+      stalled = true;
+      throw new Error("Script execution timed out.");
+    });
+    onTestFinished(() => tries.mockRestore());
+    const until = new Until(redactor, new FakeTerminal().print("Calc"), "Calc$", 0);
+    let step = until.step();
+    while (step === "more") step = until.step();
+    expect([stalled, step]).toEqual([true, "matched"]);
+  });
 
   it.each([
     ["bash", "corrèct-ho \rrse-battery-staple"],
