@@ -23,7 +23,8 @@ async function stageSidecar(folder: string): Promise<object> {
 }
 
 const CLIENT_ENTRIES = { ".": "index", "./xterm": "xterm", "./react": "react" };
-const CLIENT_PEERS = { react: ">=18", "@xterm/xterm": ">=6" };
+// The add-on mends xterm's internals, which any minor version may change.
+const CLIENT_PEERS = { react: ">=18", "@xterm/xterm": "~6.0.0" };
 // Only the types refer to zod. None of its code is loaded.
 const CLIENT_DEPENDENCIES = ["ws", "zod", "eventsource-parser", "@xterm/addon-fit", "@xterm/addon-unicode11"] as const;
 

@@ -16,15 +16,9 @@ export function follower(scroller: Element): (topPx: number) => void {
 
 /** The cursor's row or the last with text, since an agent may park its cursor above its question. */
 function lastRowInUse({ buffer: { active }, rows }: Xterm): number {
+  const textOf = (row: number): string => active.getLine(active.baseY + row)?.translateToString() ?? "";
   let row = rows - 1;
-  while (
-    row > active.cursorY &&
-    !active
-      .getLine(active.baseY + row)
-      ?.translateToString()
-      .trim()
-  )
-    row--;
+  while (row > active.cursorY && textOf(row).trim() === "") row--;
   return row;
 }
 
@@ -38,7 +32,7 @@ export function outputFollower(xterm: Xterm, screen: HTMLElement, container: HTM
 }
 
 /** xterm.js 6 scrolls for a wheel, and not for a finger. */
-export function scrollByTouch(xterm: Xterm, screen: HTMLElement, container: HTMLElement): void {
+export function scrollByTouch(xterm: Xterm, screen: HTMLElement, container: HTMLElement, signal: AbortSignal): void {
   const scrollOneRow = (direction: number, rowPx: number, { clientX, clientY }: PointerEvent): void => {
     const { scrollTop } = container;
     container.scrollTop += direction * rowPx;
@@ -50,11 +44,10 @@ export function scrollByTouch(xterm: Xterm, screen: HTMLElement, container: HTML
     else xterm.scrollLines(direction);
   };
   let fromY = 0;
-  screen.style.touchAction = "pan-x pinch-zoom";
-  screen.addEventListener("pointerdown", ({ isPrimary, clientY }) => {
+  const press = ({ isPrimary, clientY }: PointerEvent): void => {
     if (isPrimary) fromY = clientY;
-  });
-  screen.addEventListener("pointermove", (event) => {
+  };
+  const drag = (event: PointerEvent): void => {
     if (event.pointerType !== "touch" || !event.isPrimary) return;
     const rowPx = screen.offsetHeight / xterm.rows;
     // A terminal that was hidden in mid-drag has no height.
@@ -62,5 +55,8 @@ export function scrollByTouch(xterm: Xterm, screen: HTMLElement, container: HTML
     const rows = Math.trunc((fromY - event.clientY) / rowPx);
     fromY -= rows * rowPx;
     for (let left = Math.abs(rows); left > 0; left--) scrollOneRow(Math.sign(rows), rowPx, event);
-  });
+  };
+  screen.style.touchAction = "pan-x pinch-zoom";
+  screen.addEventListener("pointerdown", press, { signal });
+  screen.addEventListener("pointermove", drag, { signal });
 }

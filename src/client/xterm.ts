@@ -100,8 +100,9 @@ export class BatonAddon implements ITerminalAddon {
     xterm.loadAddon(this.#fit);
     const screen = xterm.element?.querySelector(".xterm-screen") as HTMLElement;
     const followOutput = outputFollower(xterm, screen, container);
-    xterm.onRender(followOutput);
-    scrollByTouch(xterm, screen, container);
+    const listening = new AbortController();
+    this.#disposables.push(xterm.onRender(followOutput));
+    scrollByTouch(xterm, screen, container, listening.signal);
     let asked = this.#room(xterm);
     let timer: ReturnType<typeof setTimeout> | undefined;
     const refit = (): void => {
@@ -115,7 +116,6 @@ export class BatonAddon implements ITerminalAddon {
       timer ??= setTimeout(refit, RESIZE_EVERY_MS);
     });
     observer.observe(container);
-    const listening = new AbortController();
     const wake = (): void => this.connection.wake();
     addEventListener("online", wake, { signal: listening.signal });
     document.addEventListener("visibilitychange", wake, { signal: listening.signal });

@@ -16,10 +16,14 @@ type Core = {
 
 type Mendable = { readonly cols: number; onResize(listener: () => void): unknown };
 
+/** Terminals, and the prototypes that they share. A second mending would undo some of the first. */
+const mended = new WeakSet<Core | Lines>();
+
 /** Mends the faults of xterm 6.0 that spoil a screen. The sidecar's emulator and every viewer's need it alike. */
 export function mendXterm(terminal: Mendable): void {
   const core = (terminal as { _core?: Core })._core;
-  if (!core?._inputHandler) return;
+  if (!core?._inputHandler || mended.has(core)) return;
+  mended.add(core);
   // xterm throws on erasing up to its very last cell, and then draws nothing more.
   beforeErase(core, (params, { x, y, lines }) => {
     if (params[0] === 1 && x + 1 >= terminal.cols && y + 1 >= lines.length) params[0] = 2;
@@ -67,8 +71,6 @@ function mendSavedCursor(core: Core): void {
     if (params[0] === 3) grid.savedY -= grid.ybase;
   });
 }
-
-const mended = new WeakSet<Lines>();
 
 /** xterm makes new lines and lists all the time, so it is their prototypes that are mended, once. */
 function mendRewrapping(lines: Lines, line: Line): void {

@@ -61,3 +61,11 @@ it("makes one process, one socket and one byte of a mount, an unmount and a moun
   expect([sockets, await page.locator(".xterm").count(), await page.title()]).toEqual([1, 1, "2 tokens"]);
   expect(faults).toEqual([]);
 });
+
+it("follows a finger row for row in a terminal whose add-on was replaced", async () => {
+  await using site = await serve("test/fixtures/switching-addons.ts");
+  await using page = await browser.newPage();
+  await page.goto(site.url);
+  await expect.poll(() => page.title()).toMatch(/^scrolled/);
+  expect(await page.title()).toBe("scrolled -3");
+});

@@ -1,4 +1,5 @@
 import { describe, expect, it, vi } from "vitest";
+import { mendXterm } from "../../../src/protocol/xterm-mend.ts";
 import { stopClock } from "./stop-clock.ts";
 import { Viewer, Watched } from "./viewer.ts";
 
@@ -72,4 +73,11 @@ describe("the saved cursor, whether or not a viewer's scrollback is full,", () =
     expect(watched.write(restore).screen.view().cursor).toMatchObject({ x: 2, y: 2 });
     expect(roomy.core.buffers.active).toMatchObject({ x: 2, y: 2 });
   });
+});
+
+it("mends a terminal once, however many add-ons are loaded into it in turn", () => {
+  const viewer = new Viewer({ cols: 30, rows: 10 });
+  mendXterm(viewer.terminal);
+  viewer.write(Buffer.from(`${"line\r\n".repeat(50)}\x1b[3;3H\x1b7\x1b[3J\x1b[H\x1b8`));
+  expect(viewer.core.buffers.active).toMatchObject({ x: 2, y: 2 });
 });
