@@ -28,8 +28,9 @@ export const isPassing = (error: unknown): boolean =>
   (error instanceof BatonError && (error.status === 429 || (error.status >= 500 && error.status !== 501)));
 
 export function unreachable(url: string, error: unknown): RequestError {
-  const { message, cause } = error as Error & { cause?: { code?: string; message?: string } };
-  const why = cause?.code ?? cause?.message ?? message;
+  const { message, code, cause } = error as Error & { code?: string; cause?: { code?: string; message?: string } };
+  // Where each of a name's addresses has failed, Node gives a code and an empty message.
+  const why = cause?.code ?? cause?.message ?? (message || code);
   return new RequestError("GATEWAY_UNREACHABLE", `No answer from ${new URL(url).origin} (${why}). Is the gateway up?`);
 }
 

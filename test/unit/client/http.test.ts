@@ -108,3 +108,9 @@ it("follows a feed through an outage that its token's provider shares", async ()
   expect([(await feed.next()).value, (await feed.next()).value]).toEqual([{ id: 1 }, { id: 2 }]);
   await feed.return(undefined);
 });
+
+it("says why none of a name's addresses answered", async () => {
+  // As Node's own HTTP client fails for a name, such as localhost, that has an address of each family.
+  const fetch = (): Promise<never> => Promise.reject(Object.assign(new AggregateError([]), { code: "ECONNREFUSED" }));
+  await expect(scripted([], { fetch, retryForMs: 0 }).baton.listSandboxes()).rejects.toThrow("(ECONNREFUSED)");
+});
