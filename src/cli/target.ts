@@ -3,7 +3,7 @@ import type { Baton, Sandbox } from "../client/index.ts";
 import { UsageError } from "./exit.ts";
 import { defaultStateDir, type LocalGateway, readLocalGateway } from "./local-gateway.ts";
 import { quickFetch } from "./quick-fetch.ts";
-import { sandboxIdOf } from "./sandbox-list.ts";
+import { sandboxIdOf } from "./sandbox-name.ts";
 
 export type GatewayFlags = { gateway?: string; key?: string; token?: string; state: string; json?: boolean };
 export type SandboxFlags = GatewayFlags & { sandbox?: string };

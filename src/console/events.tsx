@@ -1,9 +1,10 @@
 import "./events.css";
 import { type ReactElement, type ReactNode, useState } from "react";
+import { allSandboxes } from "../client/all-sandboxes.ts";
 import type { Baton, FeedEvent } from "../client/index.ts";
 import { type Address, goTo, hrefOf } from "./address.ts";
 import { batched, useLoad } from "./hooks.ts";
-import { allSandboxes, nameOf } from "./overview/fleet.ts";
+import { nameOf } from "./overview/fleet.ts";
 import { Empty, Loading, Page, Problem } from "./ui.tsx";
 
 const SHOWN_MAX = 500;
@@ -27,7 +28,7 @@ const abridged = (text: string): string => text.replace(/\b([0-9a-f]{8})[0-9a-f-
 export function EventsPage({ baton, address, nav }: { baton: Baton; address: Address; nav: ReactNode }): ReactElement {
   const { sandbox, session } = address;
   const [search, setSearch] = useState("");
-  const sandboxes = useLoad((signal) => allSandboxes(baton, signal), [baton]).value ?? [];
+  const sandboxes = useLoad((signal) => allSandboxes(baton, { signal }), [baton]).value ?? [];
   const names = new Map(sandboxes.map((info) => [info.id, nameOf(info)]));
 
   return (

@@ -1,12 +1,12 @@
 import type { Command } from "commander";
 import manifest from "../../../package.json" with { type: "json" };
+import { allSandboxes } from "../../client/all-sandboxes.ts";
 import type { Baton, Sandbox } from "../../client/index.ts";
 import { isLoopback } from "../../client/loopback.ts";
 import type { Capabilities } from "../../protocol/capabilities.ts";
 import { SECOND_MS } from "../../protocol/limits.ts";
 import { EXIT } from "../exit.ts";
 import { plain, print } from "../output.ts";
-import { listAll } from "../sandbox-list.ts";
 import { connect, connectSandbox, type SandboxFlags, sandboxCommand } from "../target.ts";
 
 const CHECK_DEADLINE_MS = 20 * SECOND_MS;
@@ -46,7 +46,7 @@ const gatewayChecks = (baton: Baton): Check[] => [
     fix: "Set BATON_API_KEY to the root key, or to a key from `baton keys create`.",
     essential: true,
     async run() {
-      const sandboxes = await listAll(baton);
+      const sandboxes = await allSandboxes(baton);
       const running = sandboxes.filter(({ status }) => status === "running").length;
       return ok(`accepted; ${running} of ${sandboxes.length} sandboxes running`);
     },

@@ -2,7 +2,7 @@ import { type Command, Option } from "commander";
 import type { EventLog, EventOptions } from "../../client/event-log.ts";
 import type { FeedEvent, SessionQuery } from "../../protocol/events.ts";
 import { note, plain, print, table } from "../output.ts";
-import { sandboxIdOf } from "../sandbox-list.ts";
+import { sandboxIdOf } from "../sandbox-name.ts";
 import {
   connect,
   examples,

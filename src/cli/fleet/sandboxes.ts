@@ -1,10 +1,10 @@
 import { type Command, Option } from "commander";
+import { allSandboxes } from "../../client/all-sandboxes.ts";
 import type { Environment } from "../../protocol/fields.ts";
 import type { LocationHint, SandboxInfo } from "../../protocol/sandboxes.ts";
 import { UsageError } from "../exit.ts";
 import { readText } from "../input.ts";
 import { fields, note, plain, print, table } from "../output.ts";
-import { listAll } from "../sandbox-list.ts";
 import {
   connect,
   connectSandbox,
@@ -44,7 +44,7 @@ export function registerSandboxes(program: Command): void {
     .description("list the sandboxes, newest first")
     .addOption(new Option("--status <status>", "only these").choices(["pending", "running", "stopped"]))
     .action(async (flags: GatewayFlags & { status?: string }) => {
-      print(flags, await listAll(await connect(flags), flags.status), (sandboxes) =>
+      print(flags, await allSandboxes(await connect(flags), { status: flags.status }), (sandboxes) =>
         table(sandboxes, {
           ID: ({ id }) => id,
           NAME: ({ name }) => name,

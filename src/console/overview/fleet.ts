@@ -1,3 +1,4 @@
+import { allSandboxes } from "../../client/all-sandboxes.ts";
 import { type Approval, type Baton, type FleetSession, hasCode, type SandboxInfo } from "../../client/index.ts";
 import { sleep } from "../../client/retry.ts";
 import { MINUTE_MS } from "../../protocol/limits.ts";
@@ -14,15 +15,6 @@ const SINGLE_READS_MAX = 4;
 const APPROVAL_LOOK_BACK_MS = 30 * MINUTE_MS;
 
 export const nameOf = ({ name, id }: SandboxInfo): string => name || id;
-
-export async function allSandboxes(baton: Baton, signal: AbortSignal): Promise<SandboxInfo[]> {
-  const all: SandboxInfo[] = [];
-  for (;;) {
-    const { sandboxes } = await baton.listSandboxes({ limit: PAGE, offset: all.length, signal });
-    all.push(...sandboxes);
-    if (sandboxes.length < PAGE) return all;
-  }
-}
 
 async function pendingIn(baton: Baton, sandboxIds: Set<string>, signal: AbortSignal): Promise<PendingApproval[]> {
   const lists = [...sandboxIds].map(async (sandboxId) => {
@@ -42,7 +34,7 @@ async function readAll(baton: Baton, signal: AbortSignal): Promise<FleetState & 
   // First, since its cursor must be older than the other reads for no change to fall between them.
   const { sessions, eventCursor } = await baton.fleet.sessions({ signal });
   const [sandboxes, { events }] = await Promise.all([
-    allSandboxes(baton, signal),
+    allSandboxes(baton, { signal }),
     baton.fleet.events.page({ type: "approval.requested", last: PAGE, limit: PAGE, signal }),
   ]);
   const recent = events.filter(({ at }) => Date.parse(at) > Date.now() - APPROVAL_LOOK_BACK_MS);

@@ -1,5 +1,7 @@
 import { env } from "cloudflare:workers";
 import { describe, expect, it } from "vitest";
+import { allSandboxes } from "../../../src/client/all-sandboxes.ts";
+import { Baton } from "../../../src/client/index.ts";
 import { accountStub } from "../../../src/durable/env.ts";
 import type { SessionPage, SessionSummary } from "../../../src/protocol/events.ts";
 import { TEXT_MAX_CHARS } from "../../../src/protocol/limits.ts";
@@ -7,6 +9,7 @@ import type { SandboxList } from "../../../src/protocol/sandboxes.ts";
 import type { TerminalInfo } from "../../../src/protocol/terminals.ts";
 import { call, inObject, messageOf, newSandbox, ok, outcome, type TestSandbox } from "./support.ts";
 
+const GATEWAY = "https://gateway.test";
 /** Two bytes a character between objects. */
 const LONGEST = "語".repeat(TEXT_MAX_CHARS);
 /** With four such texts each, they pass the 32 MiB that one call can hold. */
@@ -45,7 +48,7 @@ describe("a list of the largest entries", () => {
     expect(await outcome(sandbox.call("GET", "/runtime/terminals"))).toBe("413 PAYLOAD_TOO_LARGE");
   });
 
-  it("of sandboxes names the limit that fits", async () => {
+  it("of sandboxes names the limit that fits, and the CLI and the console still read all of it", async () => {
     const { address, apiKey: token } = await newSandbox({ name: LONGEST, metadata: { note: LONGEST.slice(20) } });
     const copies = `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 600)
       INSERT INTO sandboxes SELECT i, NULL, NULL, '', 0, 0, status, info, backends FROM n, sandboxes`;
@@ -53,5 +56,8 @@ describe("a list of the largest entries", () => {
     const list = (limit: unknown): Promise<Response> => call("GET", `/v1/sandboxes?limit=${limit}`, { token });
     const [, fitting] = /^limit: only (\d+)/.exec(await messageOf(list(1000))) ?? [];
     expect((await ok<SandboxList>(list(fitting))).sandboxes).toHaveLength(Number(fitting));
+
+    const fetch = (url: unknown): Promise<Response> => call("GET", String(url).replace(GATEWAY, ""), { token });
+    expect(await allSandboxes(new Baton({ url: GATEWAY, apiKey: token, fetch }))).toHaveLength(601);
   });
 });
