@@ -1,9 +1,6 @@
-import { plain } from "../client/plain-text.ts";
+import { plain, plainLines } from "../client/plain-text.ts";
 
-export { plain };
-
-/** Text of several lines, each made harmless. */
-export const plainLines = (text: string): string => text.split("\n").map(plain).join("\n");
+export { plain, plainLines };
 
 export type Cell = string | number | boolean | undefined;
 

@@ -1,4 +1,3 @@
-import { plain } from "../client/plain-text.ts";
 import { DAY_MS, HOUR_MS, MINUTE_MS } from "../protocol/limits.ts";
 
 const relative = new Intl.RelativeTimeFormat("en", { style: "short" });
@@ -12,9 +11,6 @@ export function timeFrom(nowMs: number, time: string): string {
 }
 
 export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
-
-/** For text that a person consents to: a hidden or reordering character would let it read as something else. */
-export const exactly = (text: string): string => text.split("\n").map(plain).join("\n");
 
 /** Puts agent-2 before agent-10. */
 export const byName = new Intl.Collator(undefined, { numeric: true }).compare;

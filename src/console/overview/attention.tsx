@@ -1,9 +1,9 @@
 import type { ReactElement } from "react";
 import type { Baton, FleetSession } from "../../client/index.ts";
+import { plainLines } from "../../client/plain-text.ts";
 import { terminalHref } from "../address.ts";
 import { useAction } from "../hooks.ts";
 import { Button, Problem } from "../ui.tsx";
-import { exactly } from "../words.ts";
 import type { PendingApproval } from "./fleet.ts";
 import { sessionHref } from "./session-rows.tsx";
 
@@ -34,7 +34,7 @@ export function ApprovalCard({ baton, approval, sandboxName }: ApprovalProps): R
       <p>
         <bdi>{subject ?? tokenId}</bdi> wants to {key ? `press ${key}${input && " after"}` : WANTS_TO[mode]}:
       </p>
-      {input && <pre>{exactly(input)}</pre>}
+      {input && <pre>{plainLines(input)}</pre>}
       <div className="heading">
         <p className="quiet">It {reason}.</p>
         <div className="buttons">
@@ -60,7 +60,7 @@ export function QuestionCard({ session, sandboxName }: { session: FleetSession; 
           Answer
         </a>
       </div>
-      {session.agent?.question && <pre>{exactly(session.agent.question)}</pre>}
+      {session.agent?.question && <pre>{plainLines(session.agent.question)}</pre>}
     </article>
   );
 }

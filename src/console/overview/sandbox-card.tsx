@@ -21,7 +21,8 @@ type Props = {
   baton: Baton;
   sandbox: SandboxInfo;
   sessions: FleetSession[];
-  nowMs: number /** A filter chose these sessions, so none is folded away. */;
+  nowMs: number;
+  /** A filter chose these sessions, so none is folded away. */
   found: boolean;
 };
 

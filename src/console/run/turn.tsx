@@ -1,8 +1,8 @@
 import { type ReactElement, useState } from "react";
 import type { Execution, HeadlessRun, InteractionRequest, Runs } from "../../client/index.ts";
+import { plainLines } from "../../client/plain-text.ts";
 import { batched, useAction, useLoad } from "../hooks.ts";
 import { Badge, Button, Problem, type Tone } from "../ui.tsx";
-import { exactly } from "../words.ts";
 import { type Step, Steps } from "./steps.ts";
 
 const STATUS: Record<Execution["status"] | "queued", [Tone, string]> = {
@@ -116,8 +116,8 @@ function Question({ run, request }: { run: HeadlessRun; request: InteractionRequ
     subject.type === "command" ? subject.command : `${subject.toolName} ${JSON.stringify(subject.input, null, 2)}`;
   return (
     <section className="card attention stack" aria-label="Question">
-      <h2>{exactly(title)}</h2>
-      <pre>{exactly(what)}</pre>
+      <h2>{plainLines(title)}</h2>
+      <pre>{plainLines(what)}</pre>
       <div className="buttons">
         {answerSpec.fields[0].options.map(({ value }) => (
           <Button
