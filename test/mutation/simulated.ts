@@ -28,7 +28,7 @@ export const SIMULATED: Break[] = [
     ["cancel-on-relink", `${RUNS}/reports.ts`, "!run || run.cancelRequested", "!run"],
     ["run-held-on-relink", `${RUNS}/reports.ts`, " && !held.includes(incarnationId)", ""],
     ["answer-voided", `${RUNS}/answers.ts`, 'ending === "voided" ? owed', 'ending === "voided" ? "delivered"'],
-    ["refusal-after-effect", "protocol/cut-off.ts", '"TOKEN_REVOKED", ', ""],
+    ["refusal-after-effect", "protocol/cut-off.ts", '"TOKEN_REVOKED",', ""],
     // Exact target.
     [
       "cancel-own-run",
