@@ -90,6 +90,12 @@ export const SIMULATED: Break[] = [
     ["revocation-date", "durable/sandbox/authority.ts", "state.ctx.storage.kv.get<number>(ISSUED_KEY) ?? 0", "0"],
     ["deletion-recalls", "durable/sandbox/lifecycle.ts", "state.pushes.recallAll();", ""],
   ),
+  caughtBy("sim/scenarios", "keeps a blank session", [
+    "resigning-in-a-frame",
+    "durable/session/session.ts",
+    "waiting && this.#inProgress(waiting)",
+    "waiting",
+  ]),
   caughtBy("sim/simulation", "interactive histories", [
     "plain-write-to-interactive",
     "durable/session/target.ts",

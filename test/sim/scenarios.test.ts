@@ -1,4 +1,5 @@
 import { expect, it } from "vitest";
+import { CHECKERS } from "./checkers.ts";
 import { simulate } from "./world.ts";
 
 // Random histories come to this only once in a thousand or so.
@@ -12,4 +13,21 @@ it("ends a run that was erased while its link was down, before a terminal starts
     if (turns[0]?.end === "cancelled") succeeded += processes.length;
   }
   expect(succeeded).toBeGreaterThan(0);
+});
+
+// The seed delays the Sandbox's leave to launch until both sockets are gone, and a revocation has come.
+it("keeps a blank session while the init of a revoked socket is still being served", async () => {
+  const moves = [
+    ["revoke", 0],
+    ["read", 100],
+    ["openPlain", 100],
+    ["revoke", 0],
+    ["cutLink", 0],
+    ["read", 20],
+    ["mint", 3000],
+  ] as const;
+  const steps = moves.map(([move, thenWaitMs]) => ({ move, person: 0, choice: 0, thenWaitMs }));
+  const plan = { theme: "unused", seed: 1587795934, faultRate: 0.1, hibernatesEagerly: false, cold: true } as const;
+  const history = await simulate({ ...plan, steps });
+  expect(Object.values(CHECKERS).flatMap((check) => check(history))).toEqual([]);
 });

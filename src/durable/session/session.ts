@@ -66,7 +66,7 @@ export class Session extends DurableObject<Env> implements SessionForSandbox {
   override async fetch(request: Request): Promise<Response> {
     const upgrade = readUpgrade<SessionUpgrade | RunUpgrade>(request);
     if (upgrade.kind === "feed") {
-      const followed = await toResult(async () => acceptRunReader(await this.#registered(upgrade.address), upgrade));
+      const followed = await this.#serve(async () => acceptRunReader(await this.#registered(upgrade.address), upgrade));
       return followed.ok ? followed.value : errorResponse(followed.error);
     }
     const { 0: client, 1: server } = new WebSocketPair();
@@ -90,7 +90,9 @@ export class Session extends DurableObject<Env> implements SessionForSandbox {
     if (core?.link.is(socket)) return receiveFromLink(core, data);
     if (data === FEED_NEXT && core?.runs.feeds.holds(socket)) return core.runs.feeds.onNext(socket);
     const viewer = core?.roster.get(socket);
-    if (core && viewer) return receiveFromViewer(core, viewer, data);
+    const waiting = core && viewer && receiveFromViewer(core, viewer, data);
+    // A frame that waits can outlive its socket.
+    return waiting && this.#inProgress(waiting);
   }
 
   override webSocketClose(socket: WebSocket, code: number): void {
@@ -117,8 +119,13 @@ export class Session extends DurableObject<Env> implements SessionForSandbox {
   }
 
   #serve<Value>(work: () => Promise<Value>): Promise<Result<Value>> {
+    return this.#inProgress(toResult(work));
+  }
+
+  /** Keeps the session from resigning, and so from being erased, under work that will go on to use it. */
+  #inProgress<Value>(work: Promise<Value>): Promise<Value> {
     this.#callsInProgress++;
-    return toResult(work).finally(() => this.#callsInProgress--);
+    return work.finally(() => this.#callsInProgress--);
   }
 
   async #erase(): Promise<void> {
