@@ -1,8 +1,8 @@
 import type { RevocationAnswer } from "../../protocol/credentials.ts";
 import { BatonError } from "../../protocol/errors.ts";
 import { DAY_MS, SECOND_MS } from "../../protocol/limits.ts";
+import type { Alarm } from "../alarm.ts";
 import { callSandbox, type Env, settingsOf } from "../env.ts";
-import type { Alarm } from "../fleet/alarm.ts";
 import { Broadcast, type Numbered, type Standing } from "../fleet/broadcast.ts";
 import type { RevocationOrder, SandboxNews, SandboxSeed } from "../fleet/contracts.ts";
 import { EventLog } from "../fleet/event-log.ts";

@@ -1,9 +1,9 @@
 import { MINUTE_MS, SECOND_MS } from "../../protocol/limits.ts";
 import { log } from "../../protocol/log.ts";
 import { Signal, within } from "../../protocol/waiting.ts";
+import type { Alarm } from "../alarm.ts";
+import { retryDelayMs } from "../alarm.ts";
 import { migrate } from "../schema.ts";
-import type { Alarm } from "./alarm.ts";
-import { retryDelayMs } from "./alarm.ts";
 import { scalar } from "./sql.ts";
 
 const TABLES = [

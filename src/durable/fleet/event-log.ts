@@ -1,7 +1,7 @@
 import type { EventPage, EventQuery, FeedEvent } from "../../protocol/events.ts";
 import { DAY_MS } from "../../protocol/limits.ts";
+import type { Alarm } from "../alarm.ts";
 import { migrate } from "../schema.ts";
-import type { Alarm } from "./alarm.ts";
 import { matching, scalar } from "./sql.ts";
 
 const TABLES = [

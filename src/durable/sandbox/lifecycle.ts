@@ -1,7 +1,7 @@
 import { BatonError } from "../../protocol/errors.ts";
 import { MINUTE_MS, REDIAL_GRACE_MS, SECOND_MS } from "../../protocol/limits.ts";
+import type { Alarm } from "../alarm.ts";
 import type { Env } from "../env.ts";
-import type { Alarm } from "../fleet/alarm.ts";
 import type { Numbered } from "../fleet/broadcast.ts";
 import type { Actor, RevocationOrder, SandboxSeed } from "../fleet/contracts.ts";
 import { Authority } from "./authority.ts";

@@ -12,9 +12,9 @@ import type { EnvironmentRequest, SandboxInfo } from "../../protocol/sandboxes.t
 import { PING, PONG } from "../../protocol/terminal-frames.ts";
 import type { TokenCaller } from "../../protocol/tokens.ts";
 import { type Forward, readForward } from "../../proxy/forward.ts";
+import { Alarm } from "../alarm.ts";
 import type { Policy, Report, SandboxForSession } from "../contracts.ts";
 import { callSession, type Env } from "../env.ts";
-import { Alarm } from "../fleet/alarm.ts";
 import type { SandboxSeed } from "../fleet/contracts.ts";
 import type { FeedUpgrade } from "../fleet/feeds.ts";
 import { badGrant, type Refusal, type TokenOrder } from "./authority.ts";

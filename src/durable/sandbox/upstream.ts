@@ -1,6 +1,6 @@
 import { log } from "../../protocol/log.ts";
+import { retryDelayMs } from "../alarm.ts";
 import { callAccount } from "../env.ts";
-import { retryDelayMs } from "../fleet/alarm.ts";
 import type { SandboxNews } from "../fleet/contracts.ts";
 import { describe } from "./record.ts";
 import type { SandboxState } from "./state.ts";

@@ -1,7 +1,7 @@
 import { env } from "cloudflare:workers";
 import { describe, expect, it } from "vitest";
+import { Alarm } from "../../../src/durable/alarm.ts";
 import { accountStub } from "../../../src/durable/env.ts";
-import { Alarm } from "../../../src/durable/fleet/alarm.ts";
 import { EventLog } from "../../../src/durable/fleet/event-log.ts";
 import type { EventPage, EventQuery } from "../../../src/protocol/events.ts";
 import { DAY_MS } from "../../../src/protocol/limits.ts";

@@ -1,4 +1,4 @@
-import { MINUTE_MS, SECOND_MS } from "../../protocol/limits.ts";
+import { MINUTE_MS, SECOND_MS } from "../protocol/limits.ts";
 
 /** An object's one alarm, shared by all of its jobs. Whenever it rings, each job asks again for its next time. */
 export class Alarm {
