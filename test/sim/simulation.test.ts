@@ -9,6 +9,8 @@ import { plans, simulate } from "./world.ts";
 /** Of each theme. */
 const HISTORIES = Number(process.env.SIM_HISTORIES ?? 500);
 const SEED = Number(process.env.SIM_SEED ?? 1);
+/** As a failure prints it, to go straight to that history. */
+const PATH = process.env.SIM_PATH;
 
 const sum = (counts: number[]): number => counts.reduce((total, count) => total + count, 0);
 const acknowledged = (kind: string) => (history: History) =>
@@ -52,7 +54,7 @@ it.each(Object.keys(EXPECTED) as Theme[])(
       for (const name of EXPECTED[theme]) add(name, COUNTS[name](history));
     });
     const endOnFailure = !!process.env.SIM_NO_SHRINK;
-    await fc.assert(property, { numRuns: HISTORIES, seed: SEED, endOnFailure }).catch((error: Error) => {
+    await fc.assert(property, { numRuns: HISTORIES, seed: SEED, path: PATH, endOnFailure }).catch((error: Error) => {
       // The fault comes first, ahead of the seed and the plan.
       throw new Error(`${(error.cause as Error).message}\n${error.message}`, { cause: error.cause });
     });
