@@ -67,12 +67,6 @@ export const SIMULATED: Break[] = [
       "incarnationId !== process.incarnationId) throw",
       "false) throw",
     ],
-    [
-      "plain-spawn-once",
-      "durable/session/viewers/attach.ts",
-      "process && isOwn(process) && named === undefined",
-      "false",
-    ],
     ["plain-observer", "durable/session/viewers/input.ts", 'viewer.record.seat.role === "writer"', "true"],
     [
       "plain-input-once",

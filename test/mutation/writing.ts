@@ -56,6 +56,18 @@ export const WRITING: Break[] = [
     "held?.control.generation === seat.generation",
     "held",
   ]),
+  caughtBy("workers/session/sockets", "does not run a command again", [
+    "plain-own-spawn",
+    "durable/session/viewers/attach.ts",
+    "process && isOwn(process) && named === undefined",
+    "false",
+  ]),
+  caughtBy("workers/session/sockets", "does not run it again once", [
+    "plain-spawn-once",
+    "durable/session/launch.ts",
+    "requireFirstSpawn(core, plan);",
+    "",
+  ]),
   caughtBy("unit/sidecar/input-queue", "takes older input off the queue", [
     "fence-queued-input",
     "sidecar/terminal/input-queue.ts",

@@ -68,8 +68,8 @@ const oneWriter: Checker = (history) => {
 const atMostOnce: Checker = (history) => [
   ...repeated(deliveries(history).map(({ act }) => act)).map((act) => `${describe(act)} was delivered twice`),
   ...repeated(history.processes.map(({ executionId }) => executionId)).map((id) => `${id} was launched twice`),
-  ...history.processes.flatMap(({ spawnedBy }, index, all) =>
-    spawnedBy && spawnedBy === all[index - 1]?.spawnedBy ? `${spawnedBy} spawned its terminal again` : [],
+  ...repeated(history.processes.flatMap(({ spawnedBy }) => spawnedBy ?? [])).map(
+    (writer) => `${writer} spawned its terminal again`,
   ),
   ...repeated(grants(history).map(({ generations }) => generations[0])).map(
     (number) => `generation ${number} was granted twice`,

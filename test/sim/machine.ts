@@ -154,7 +154,7 @@ export class Machine {
     const spawnTerminal = ({ executable, args = [] }: { executable: string; args?: string[] }): object => {
       const last = args.at(-1);
       const plain = executable !== "agent";
-      const named = plain ? { executionId: "", spawnedBy: last && `${last} in ${boot.id}` } : { executionId: last };
+      const named = plain ? { executionId: "", spawnedBy: last } : { executionId: last };
       const program = new Program(clock, { ...named, plain, received: "", printedBytes: 0, ended: false } as never);
       this.#began(boot, last ?? "a shell");
       history.processes.push(program.record);

@@ -12,6 +12,7 @@ import type { Core } from "./core.ts";
 import { linked, requireLink } from "./linking.ts";
 import { readmit } from "./readmit.ts";
 import { requireNoRuns } from "./runs/headless.ts";
+import { recordSpawner, requireFirstSpawn } from "./spawners.ts";
 import { type Plan, pendingStart, type StartIntent } from "./state.ts";
 
 export type Launch = {
@@ -64,6 +65,7 @@ async function launchUntilFound<Answer>(
     if (attempt === undefined) {
       core.requireUnpaused();
       requireNoRuns(core.state);
+      requireFirstSpawn(core, plan);
       if (!linked(core)) {
         await requireLink(core, deadlineMs);
         continue;
@@ -118,9 +120,11 @@ function startAction(
 export function settleStart(core: Core, intent: StartIntent, ending: Ending): Ending {
   if (ending === "voided" || isRefused(ending)) return ending;
   const { incarnationId, plan, caller } = intent;
+  recordSpawner(core, plan);
   const started = ending !== "abandoned" && ending.ok ? Started.safeParse(ending.value).data : undefined;
   if (!started || (plan.kind === "interactive" && !receiptIsFor(plan.run, started.receipt))) {
     if (plan.kind === "interactive") core.starts.put(plan.run.requestDigest, incarnationId, { state: "abandoned" });
+    core.ledger.endEpoch(Date.now());
     core.log("session.start", caller, { incarnationId, kind: plan.kind, outcome: "unknown" });
     // Whatever did start belongs to nobody.
     if (core.link.online) dispatch(core, { kind: "stop" }, { kind: "stop", incarnationId });

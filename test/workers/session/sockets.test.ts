@@ -117,6 +117,19 @@ describe.each(EVICTIONS)("terminal sockets, %s", (_, evicting) => {
     expect([again.output, rig.sidecar.count("start")]).toEqual(["deployed", 1]);
   });
 
+  it("does not run it again once another terminal has come and gone", async () => {
+    const rig = await Rig.create(evicting);
+    const initOf = (id: number) => ({ command: "deploy", writer: { id, typed: 0 } });
+    for (const id of [7, 8]) {
+      const socket = await rig.attach(initOf(id), BATON_PROTOCOL);
+      rig.sidecar.exit({ reason: "exited", exitCode: 0 });
+      await socket.closed;
+    }
+    await rig.step();
+    expect(await (await rig.socket(BATON_PROTOCOL)).init(initOf(7))).toMatchObject({ code: "EXPIRED" });
+    expect(rig.sidecar.count("start")).toBe(2);
+  });
+
   it("never spawns on an interactive session's id, live or ended", async () => {
     const rig = await Rig.started(evicting);
     expect(await (await rig.socket()).init()).toMatchObject({ code: "INVALID_STATE" });
