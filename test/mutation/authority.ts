@@ -17,8 +17,8 @@ export const AUTHORITY: Break[] = [
   caughtBy("workers/session/resignation", "while its registration", [
     "resignation-in-registration",
     "durable/session/session.ts",
-    " || this.#registration !== undefined",
-    "",
+    "const followed = await this.#serve(",
+    "const followed = await toResult(",
   ]),
   caughtBy("workers/fleet/retention", "a sandbox deletes", [
     "retention-setting",

@@ -136,7 +136,7 @@ export class Session extends DurableObject<Env> implements SessionForSandbox {
 
   #resignIfUnused(): "resigned" | Promise<"erased"> | undefined {
     const core = this.#core;
-    const serving = this.#callsInProgress > 0 || this.#registration !== undefined;
+    const serving = this.#callsInProgress > 0;
     if (!core || serving || this.ctx.getWebSockets().length > 0) return undefined;
     if (core.state.intents.length > 0 || summarise(core.state, 0, Date.now())?.state === "running") return undefined;
     if (isBlank(core.state)) return this.#erase().then(() => "erased");
