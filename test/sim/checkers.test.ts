@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { CHECKERS } from "./checkers.ts";
+import { type CHECKERS, objectors } from "./checkers.ts";
 import {
   type Act,
   ANY_PLAIN,
@@ -123,6 +123,5 @@ const BAD: [keyof typeof CHECKERS, string, History][] = [
 ];
 
 it.each(BAD)("%s, and no other checker, notices %s", (name, _, bad) => {
-  const objecting = Object.entries(CHECKERS).filter(([, check]) => check(bad).length > 0);
-  expect(objecting.map(([checker]) => checker)).toEqual([name]);
+  expect(objectors(bad)).toEqual([name]);
 });

@@ -182,3 +182,11 @@ export const CHECKERS = {
   bounded: both(bounded, runs.bounded),
   freeWhenIdle,
 };
+
+/** Every broken promise in a history, each after the name of its checker. */
+export const faultsIn = (history: History): string[] =>
+  Object.entries(CHECKERS).flatMap(([name, check]) => check(history).map((fault) => `${name}: ${fault}`));
+
+/** The names of the checkers that find a fault. */
+export const objectors = (history: History): string[] =>
+  Object.entries(CHECKERS).flatMap(([name, check]) => (check(history).length > 0 ? name : []));

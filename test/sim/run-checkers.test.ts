@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { CHECKERS } from "./checkers.ts";
+import { type CHECKERS, objectors } from "./checkers.ts";
 import { type Act, type Answer, type History, newHistory, type Reading, type TurnRecord } from "./history.ts";
 
 const TEXT = "message.part.updated";
@@ -51,9 +51,6 @@ const whole = reading([...SAID, ["done", "completed"]]);
 
 const history = (fields: Partial<History>): History => ({ ...newHistory(), acts: [run], turns: [turn()], ...fields });
 const read = (...readings: Reading[]): History => history({ readings });
-
-const objectors = (judged: History): string[] =>
-  Object.entries(CHECKERS).flatMap(([name, check]) => (check(judged).length > 0 ? name : []));
 
 const BAD: Partial<Record<keyof typeof CHECKERS, Record<string, History>>> = {
   oneWriter: {

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { CHECKERS } from "./checkers.ts";
+import { faultsIn } from "./checkers.ts";
 import { simulate } from "./world.ts";
 
 // Random histories come to this only once in a thousand or so.
@@ -29,5 +29,5 @@ it("keeps a blank session while the init of a revoked socket is still being serv
   const steps = moves.map(([move, thenWaitMs]) => ({ move, person: 0, choice: 0, thenWaitMs }));
   const plan = { theme: "unused", seed: 1587795934, faultRate: 0.1, hibernatesEagerly: false, cold: true } as const;
   const history = await simulate({ ...plan, steps });
-  expect(Object.values(CHECKERS).flatMap((check) => check(history))).toEqual([]);
+  expect(faultsIn(history)).toEqual([]);
 });

@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { expect, it } from "vitest";
 import { HOUR_MS } from "../../src/protocol/limits.ts";
-import { CHECKERS } from "./checkers.ts";
+import { faultsIn } from "./checkers.ts";
 import { type History, happened } from "./history.ts";
 import type { Theme } from "./moves.ts";
 import { plans, simulate } from "./world.ts";
@@ -46,9 +46,7 @@ it.each(Object.keys(EXPECTED) as Theme[])(
       Object.assign(totals, { [name]: (totals[name] ?? 0) + count });
     const property = fc.asyncProperty(plans(theme), async (plan) => {
       const history = await simulate(plan);
-      const broken = Object.entries(CHECKERS).flatMap(([name, check]) =>
-        check(history).map((fault) => `${name}: ${fault}`),
-      );
+      const broken = faultsIn(history);
       if (broken.length > 0) throw new Error(broken.join("\n"));
       add("steps", plan.steps.length);
       for (const name of EXPECTED[theme]) add(name, COUNTS[name](history));
