@@ -1,8 +1,7 @@
 import { MINUTE_MS, SECOND_MS } from "../../protocol/limits.ts";
 import { log } from "../../protocol/log.ts";
 import { Signal, within } from "../../protocol/waiting.ts";
-import type { Alarm } from "../alarm.ts";
-import { retryDelayMs } from "../alarm.ts";
+import { type Alarm, retryDelayMs } from "../alarm.ts";
 import { migrate } from "../schema.ts";
 import { scalar } from "./sql.ts";
 

@@ -124,6 +124,7 @@ export function settleStart(core: Core, intent: StartIntent, ending: Ending): En
   const started = ending !== "abandoned" && ending.ok ? Started.safeParse(ending.value).data : undefined;
   if (!started || (plan.kind === "interactive" && !receiptIsFor(plan.run, started.receipt))) {
     if (plan.kind === "interactive") core.starts.put(plan.run.requestDigest, incarnationId, { state: "abandoned" });
+    // No exit will follow to start the retention of its spawner's entry.
     core.ledger.endEpoch(Date.now());
     core.log("session.start", caller, { incarnationId, kind: plan.kind, outcome: "unknown" });
     // Whatever did start belongs to nobody.
