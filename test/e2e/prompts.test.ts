@@ -76,6 +76,12 @@ describe.each(["cli-base", "pi", "claude-code"] as const)("a TUI under %s", (har
     await expect.poll(started.tui.submissions).toEqual(["one\ntwo"]);
   });
 
+  it("gets a prompt that was sent while half a warning looked like its own prompt", async () => {
+    await using started = await start("--warning-ms", "1500", "--startup-ms", "100");
+    await started.session.prompt("one\ntwo");
+    await expect.poll(started.tui.submissions).toEqual(["one\ntwo"]);
+  });
+
   it("gets no byte while it asks a question, and takes the same operation once that is answered", async () => {
     await using started = await start("--dialog");
     const { session, tui } = started;
@@ -186,6 +192,24 @@ describe("a shell", () => {
     await expect.poll(contentOf(file)).toBe("4242");
   });
 
+  it("passes prompts to a program whose read the kernel does not show", async () => {
+    const file = scratchFile();
+    await using session = await shell(`sh -c 'printf "name: "; head -n 2 > ${file}; true'`);
+    await session.prompt("one");
+    await session.prompt("two");
+    await expect.poll(contentOf(file)).toBe("one\ntwo\n");
+  });
+
+  it("is idle, and takes prompts, at a line editor that takes no pastes", async () => {
+    const file = scratchFile();
+    await using session = await shell("bind 'set enable-bracketed-paste off'");
+    for (const word of ["one", "two"]) {
+      expect(await session.waitFor()).toEqual({ state: "idle" });
+      await session.prompt(`/bin/echo ${word} >> ${file}`);
+    }
+    await expect.poll(contentOf(file)).toBe("one\ntwo\n");
+  });
+
   it("is working while a command runs, and takes a prompt typed ahead of it", async () => {
     const [file, gate] = [scratchFile(), scratchFile()];
     await using session = await shell(`sh -c 'until test -s ${gate}; do sleep 0.1; done'`);
@@ -241,6 +265,7 @@ describe("a shell", () => {
   it.each([
     ["at once", ""],
     ["after a long silence", "sleep 6\n"],
+    ["after half a line", "printf 'Looking for updates: '; sleep 1.5; echo one\n"],
   ])("keeps its first prompt until a question that its start-up files ask %s is answered", async (_, delay) => {
     const file = scratchFile();
     const startup = join(stack.sidecar.home, ".bash_profile");

@@ -3,6 +3,7 @@ import { bufferOf } from "../../screen/words.ts";
 import type { DrivenTerminal, ScreenView } from "../contracts.ts";
 import { Draft } from "./draft.ts";
 import type { InputBox } from "./input-box.ts";
+import { PromptProof } from "./prompt-proof.ts";
 import { commonQuestion, endsInPrompt, foot, quote, type ScreenRules } from "./screen-rules.ts";
 import { foregroundJob, isReading, type Job } from "./tty.ts";
 
@@ -30,6 +31,8 @@ export interface Sight {
   quietMs: number;
   /** Who reads: a shell at its prompt, a program that reads lines, a TUI, or nobody as far as can be told. */
   reader: "shell" | "lines" | "tui" | "none";
+  /** The cursor's line looks like a prompt, but may be half a line of output. */
+  inDoubt: boolean;
   /** The input box's text, if the rules know the box and it is on screen. */
   box: string | undefined;
   boxWasSeen: boolean;
@@ -51,6 +54,7 @@ export class Observer {
   readonly draft = new Draft();
   readonly #terminal: DrivenTerminal;
   readonly #rules: ScreenRules | undefined;
+  readonly #proof: PromptProof;
   readonly #decoder = new TextDecoder();
   #outputAtMs = performance.now();
   #enterAtMs = performance.now();
@@ -72,6 +76,7 @@ export class Observer {
     this.#awaitsFirstPrompt = promptInArgs;
     this.#terminal = terminal;
     this.#rules = rules;
+    this.#proof = new PromptProof(terminal.ttyPath);
   }
 
   get outputAtMs(): number {
@@ -128,7 +133,10 @@ export class Observer {
     const now = performance.now();
     const awaitsEcho = this.#enterEcho !== undefined && now - this.#enterAtMs < ENTER_ECHO_MAX_MS;
     const stale = awaitsEcho || (reading && !caughtUp);
-    const reader = stale ? "none" : readerOf(view, job, reading);
+    const quietMs = now - this.#outputAtMs;
+    const isGuess = !stale && !reading && !view.modes.bracketedPaste && endsInPrompt(view);
+    const inDoubt = isGuess && !this.#proof.holds(job, quietMs);
+    const reader = stale || inDoubt ? "none" : readerOf(view, job, reading);
     const lines = foot(view);
     const shows = (pattern: RegExp | undefined): boolean => pattern?.test([view.title, ...lines].join("\n")) ?? false;
     const asks = shows(this.#rules?.blocked);
@@ -145,8 +153,9 @@ export class Observer {
       job,
       jobAgeMs: now - (job.isShell ? this.#enterAtMs : this.#job.sinceMs),
       isFresh: this.#isFresh,
-      quietMs: now - this.#outputAtMs,
+      quietMs,
       reader,
+      inDoubt,
       box: box?.text,
       boxWasSeen: this.#boxSinceMs !== undefined,
       question,

@@ -28,12 +28,12 @@ function takesInput(sight: Sight, { isAgent, knowsBox, wasReady }: Program, wait
   if (sight.catchingUp) return false;
   if (knowsBox && sight.box === undefined) {
     // Agents turn paste mode on long before they draw. But a version with another box must still be usable.
-    const looksReady = wasReady || endsInPrompt(view) || (quietMs >= STARTUP_MS && foot(view).length > 0);
+    const looksReady = wasReady || (quietMs >= (endsInPrompt(view) ? SETTLE_MS : STARTUP_MS) && foot(view).length > 0);
     if (sight.boxWasSeen || !looksReady) return false;
   }
   if (reader === "shell" || reader === "lines") return true;
   // A shell that has yet to draw a prompt is in its start-up files, which may still ask a question.
-  const inStartUp = sight.isFresh && view.cursor.x === 0;
+  const inStartUp = sight.isFresh && (view.cursor.x === 0 || sight.inDoubt);
   if (reader === "none") return !isAgent && !inStartUp && jobAgeMs >= STARTUP_MS;
   // A TUI may turn paste mode on and only then draw its first dialog.
   return wasReady || quietMs >= SETTLE_MS || waitedMs >= SETTLE_MAX_MS;

@@ -65,7 +65,7 @@ export class StateWatch {
     const midFrame = sight.view.modes.synchronizedOutput && sight.quietMs < LOOK_EVERY_MS;
     const owesReply = this.#observer.outputAtMs < this.#keyAtMs && now - this.#keyAtMs < KEY_ECHO_MAX_MS;
     const isStale = midFrame || (seen.state === "blocked" && owesReply);
-    if (sight.catchingUp || isStale) this.poke();
+    if (sight.catchingUp || sight.inDoubt || isStale) this.poke();
     if (isStale) return;
     if (seen.state === "working" || seen.state === "blocked") this.#workingUntilMs = 0;
     // One frame without a spinner, between two steps of a turn, is not the end of it.
