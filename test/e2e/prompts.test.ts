@@ -146,6 +146,14 @@ describe.each(["cli-base", "pi", "claude-code"] as const)("a TUI under %s", (har
     expect(await session.waitFor()).toEqual({ state: "idle" });
   });
 
+  it.runIf(harness === "pi")("is not idle between emptying its box and starting work", async () => {
+    await using started = await start("--silent-ms", "400", "--blank-ms", "700", "--work-ms", "500");
+    const { session } = started;
+    await session.prompt("work");
+    expect(await session.waitFor()).toEqual({ state: "idle" });
+    expect((await session.terminal.screen()).lines).toContain("Done.");
+  });
+
   it.runIf(harness !== "pi")("has an unknown state", async () => {
     await using started = await start();
     await started.session.prompt("hello");

@@ -5,6 +5,14 @@ const LOOK_EVERY_MS = 100;
 const LOOK_IN_FLOOD_MS = 1000;
 const FLOOD_GAP_MS = 10;
 
+/** After a prompt, how long a screen must show no work before it is believed. */
+interface Hold {
+  forMs: number;
+  /** The prompt came during a turn, so the work that shows may not be its own. */
+  isQueued: boolean;
+  calmSinceMs?: number | undefined;
+}
+
 /** Reports the state when it changes. It looks only after output, so an idle program costs nothing. */
 export class StateWatch {
   readonly #observer: Observer;
@@ -13,7 +21,7 @@ export class StateWatch {
   #reported: AgentState = { state: "unknown" };
   #timer: NodeJS.Timeout | undefined;
   #lastSeen: AgentState["state"] = "unknown";
-  #workingUntilMs = 0;
+  #hold: Hold | undefined;
   #lookedAtMs = 0;
   #keyAtMs = Number.NEGATIVE_INFINITY;
   #disposed = false;
@@ -26,7 +34,7 @@ export class StateWatch {
 
   /** A screen still looks idle just after a prompt. Whoever then waits for `idle` must not get that one. */
   submitted(holdMs: number): void {
-    this.#workingUntilMs = performance.now() + holdMs;
+    this.#hold = { forMs: holdMs, isQueued: this.#reported.state === "working" };
     this.#report({ state: "working" });
     this.poke();
   }
@@ -67,13 +75,22 @@ export class StateWatch {
     const isStale = midFrame || (seen.state === "blocked" && owesReply);
     if (sight.catchingUp || sight.inDoubt || isStale) this.poke();
     if (isStale) return;
-    if (seen.state === "working" || seen.state === "blocked") this.#workingUntilMs = 0;
+    const isHeld = this.#holds(sight, now);
     // One frame without a spinner, between two steps of a turn, is not the end of it.
     const confirmed = seen.state === "working" || seen.state === this.#lastSeen || sight.reader === "shell";
     this.#lastSeen = seen.state;
-    if (!confirmed || now < this.#workingUntilMs) this.poke();
+    if (!confirmed || isHeld) this.poke();
     else this.#report(seen);
     this.#onSight(sight);
+  }
+
+  #holds({ working, question, catchingUp }: Sight, now: number): boolean {
+    const hold = this.#hold;
+    if (!hold) return false;
+    const reacted = working || question !== undefined;
+    hold.calmSinceMs = reacted || catchingUp ? undefined : (hold.calmSinceMs ?? now);
+    if (reacted ? !hold.isQueued : now - (hold.calmSinceMs ?? now) >= hold.forMs) this.#hold = undefined;
+    return this.#hold?.calmSinceMs !== undefined;
   }
 
   #report(state: AgentState): void {
