@@ -48,6 +48,8 @@ export class Core {
   readonly waiters = new Signal();
   /** The attempts that a handler is waiting on. */
   readonly flights = new Map<number, Flight>();
+  /** Why the last operation that the sidecar could not vouch for failed. It may quote a screen, so it is not stored. */
+  lastDoubt: { key: string; reason: string } | undefined;
   /** How many handlers are bringing about a launch. */
   launches = 0;
   linkRequestedAtMs = 0;

@@ -16,9 +16,11 @@ export type Decision<Value> = { done: Value } | { action: Exclude<Action, { kind
 /** How long the sidecar may take to begin, so that its refusal still comes back before the gateway's own deadline. */
 export const timeToBegin = (deadlineMs: number): number => Math.max(0, Math.floor((deadlineMs - Date.now()) * 0.7));
 
+const NEVER_CONFIRMED = "The sidecar never confirmed this operation, and it is not sent again.";
+
 const unknown = (cause: string): Verdict => ({
   status: "unknown",
-  message: `${cause} It may have taken effect. Retry with the same operation id.`,
+  message: `${cause.slice(0, 1000).toWellFormed()} It may have taken effect. Retry with the same operation id.`,
   retryable: true,
 });
 
@@ -40,8 +42,7 @@ export async function perform<Value extends object>(
     let attempt: number | undefined;
     if (admission.kind === "pending") {
       attempt = core.state.intents.find((intent) => intent.kind !== "start" && intent.entry?.key === key)?.attempt;
-      if (attempt === undefined)
-        return unknown("The sidecar never confirmed this operation, and it is not sent again.");
+      if (attempt === undefined) return unknown(core.lastDoubt?.key === key ? core.lastDoubt.reason : NEVER_CONFIRMED);
     } else {
       const decision = decide();
       if ("done" in decision) {
@@ -64,7 +65,7 @@ export async function perform<Value extends object>(
     if (ending.ok)
       return { status: admission.kind === "new" ? "accepted" : "replayed", outcome: ending.value as Value };
     if (isRefusal(ending.error.code)) throw BatonError.from(ending.error);
-    return unknown(ending.error.message.slice(0, 1000).toWellFormed());
+    return unknown(ending.error.message);
   }
 }
 

@@ -35,6 +35,8 @@ function settleOperation(core: Core, intent: Exclude<Intent, StartIntent>, repor
     else if (kind === "stop" && ending === "abandoned") core.ledger.settle(entry.key, { effect: "not_live" });
     // Stopping twice does no harm, so a stop that failed may be tried again. Nothing else that stays unknown may.
     else if (ending === "voided" || refusal || kind === "stop") core.ledger.remove(entry.key);
+    else if (typeof ending !== "string" && !ending.ok)
+      core.lastDoubt = { key: entry.key, reason: ending.error.message };
   }
   if (ending !== "voided" && caller) {
     const outcome = happened ? "accepted" : (refusal?.code ?? "unknown");

@@ -129,6 +129,17 @@ describe("a prompt that is cut off", () => {
   });
 });
 
+it("gives a retry the reason why the sidecar could not vouch for its prompt", async () => {
+  const { session, sidecar } = await Rig.started();
+  const [earlier, request] = [session.promptRequest("build"), session.promptRequest("deploy")];
+  sidecar.refusal = { ok: false, error: { code: "TIMEOUT", message: "It stopped reading." } };
+  await session.prompt(earlier);
+  sidecar.refusal = { ok: false, error: { code: "TIMEOUT", message: "It is still in the box." } };
+  await session.prompt(request);
+  expect(await session.prompt(request)).toMatchObject({ message: expect.stringContaining("still in the box") });
+  expect(await session.prompt(earlier)).toMatchObject({ message: expect.stringContaining("never confirmed") });
+});
+
 it("never refuses the retry of a stop that its sidecar died with, even once another process has started", async () => {
   const rig = await Rig.started();
   const { session, sidecar } = rig;
