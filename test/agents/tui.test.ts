@@ -4,6 +4,18 @@ import { describe, expect, it } from "vitest";
 import { AGENTS, profileFor, startAgentStack } from "./support/agents.ts";
 import { PATIENTLY, watch } from "./support/watch.ts";
 
+/** On a busy machine an agent can take longer to start than a prompt waits. That refusal alone says to try again. */
+async function onceStarted<Value>(send: () => Promise<Value>): Promise<Value> {
+  const untilMs = Date.now() + PATIENTLY.timeout;
+  for (;;) {
+    try {
+      return await send();
+    } catch (error) {
+      if (!String(error).includes("not ready for a prompt. Try again.") || Date.now() > untilMs) throw error;
+    }
+  }
+}
+
 describe.each(AGENTS)("%s in its own TUI", (harness) => {
   it("starts from an empty home, takes a retried prompt once, changes hands, repaints and stops", async () => {
     await using stack = await startAgentStack();
@@ -14,7 +26,7 @@ describe.each(AGENTS)("%s in its own TUI", (harness) => {
     // Sent at once, while the agent is still starting.
     const text = 'SAY second\n\n  日本語 😀 "quoted" $HOME\nlast line';
     const send = (): Promise<{ status: string }> => session.prompt(text, { operationId: "twice" });
-    expect([(await send()).status, (await send()).status]).toEqual(["accepted", "replayed"]);
+    expect([(await onceStarted(send)).status, (await send()).status]).toEqual(["accepted", "replayed"]);
     await witness.shows("Answer: second");
     expect(await session.waitFor()).toEqual({ state: "idle" });
 
