@@ -70,6 +70,15 @@ describe.each(["cli-base", "pi", "claude-code"] as const)("a TUI under %s", (har
     await expect.poll(started.tui.submissions).toEqual([`${text}.`]);
   });
 
+  it.each([
+    ...(process.platform === "linux" ? ["--paste-computes-ms"] : []),
+    ...(harness === "pi" ? ["--paste-waits-ms"] : []),
+  ])("gets Enter only once it has taken in a paste that it has read (%s)", async (flag) => {
+    await using started = await start(flag, "1500");
+    await started.session.prompt("one\ntwo");
+    await expect.poll(started.tui.submissions).toEqual(["one\ntwo"]);
+  });
+
   it("gets a prompt that was sent while it still discarded input", async () => {
     await using started = await start("--startup-ms", "3000");
     await started.session.prompt("one\r\ntwo");

@@ -8,11 +8,12 @@ import { keyed, longestLineBytes, pasted, promptText, withoutOpenWord } from "./
 import { obstacle, readiness, SETTLE_MAX_MS, SETTLE_MS } from "./readiness.ts";
 import type { ScreenRules } from "./screen-rules.ts";
 import { StateWatch } from "./state-watch.ts";
-import { CANONICAL_LINE_MAX_BYTES, drained, isCanonical } from "./tty.ts";
+import { CANONICAL_LINE_MAX_BYTES, drained, foregroundJob, isBusy, isCanonical } from "./tty.ts";
 
 const POLL_MS = 20;
 const SETTLE_PER_KIB_MS = 25;
 const PASTE_READ_MAX_MS = 30_000;
+const PASTE_TAKEN_MAX_MS = 6000;
 const OPENING_MAX_MS = 20_000;
 const AGENT_REACTS_MS = 3000;
 const SUBMIT_MAX_MS = 4000;
@@ -149,9 +150,7 @@ export class TerminalDriver implements Driver {
     if (!(await drained(ttyPath, PASTE_READ_MAX_MS, turn.signal))) {
       throw new BatonError("TIMEOUT", "The prompt was pasted but not submitted: the program has stopped reading.");
     }
-    // A program may have read into a buffer of its own, and on macOS the wait above sees nothing.
-    await this.#quiet(SETTLE_MS + (Buffer.byteLength(text) / KIB) * SETTLE_PER_KIB_MS, turn.signal);
-    const { question } = this.#observer.look();
+    const { question } = await this.#takenIn(text, turn.signal);
     // The prompt's own words, drawn by a program whose box is not known, can look like a question.
     if (question !== undefined && (before.box !== undefined || !text.includes(question.slice(-OWN_WORDS_CHARS)))) {
       throw new BatonError(
@@ -173,6 +172,19 @@ export class TerminalDriver implements Driver {
         );
       }
       await this.#observer.change(POLL_MS);
+    }
+  }
+
+  /** A program that has read a paste may hold it in a buffer of its own, and is as silent while it works on it. */
+  async #takenIn(text: string, signal: AbortSignal): Promise<Sight> {
+    await this.#quiet(SETTLE_MS + (Buffer.byteLength(text) / KIB) * SETTLE_PER_KIB_MS, signal);
+    const untilMs = performance.now() + PASTE_TAKEN_MAX_MS;
+    for (;;) {
+      const busy = await isBusy(foregroundJob(this.#terminal), this.#terminal.ttyPath);
+      const sight = this.#observer.look();
+      const hasYetToShow = sight.box === "" && text.trim() !== "";
+      if (!(busy || hasYetToShow) || performance.now() > untilMs) return sight;
+      await this.#quiet(SETTLE_MS, signal);
     }
   }
 

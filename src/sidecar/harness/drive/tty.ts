@@ -3,7 +3,7 @@ import { readlinkSync } from "node:fs";
 import { basename } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
-import { readProc, statFields } from "../../children/process-table.ts";
+import { processTable, readProc, statFields } from "../../children/process-table.ts";
 import type { DrivenTerminal } from "../contracts.ts";
 
 // What the kernel knows about a terminal's reader. Linux tells more than macOS, where the screen has to do.
@@ -12,6 +12,9 @@ const run = promisify(execFile);
 const LINUX = process.platform === "linux";
 const SHELLS = new Set(["sh", "ash", "dash", "bash", "zsh", "ksh", "mksh", "fish", "csh", "tcsh"]);
 const READ_SYSCALL = process.arch === "x64" ? "0" : "63";
+const STATE_FIELD = 3;
+const GROUP_FIELD = 5;
+const SESSION_FIELD = 6;
 const FOREGROUND_GROUP_FIELD = 8;
 const PROBE_TIMEOUT_MS = 2000;
 const DRAIN_POLL_MS = 50;
@@ -39,16 +42,30 @@ export function foregroundJob(terminal: DrivenTerminal): Job {
   return { id: `${pid} ${file}`, pid, isShell: isShellName(file) && args.every((arg) => /^(--|-[^c]*$)/.test(arg)) };
 }
 
+function isTerminal(pid: number, descriptor: number, ttyPath: string): boolean {
+  try {
+    return [ttyPath, "/dev/tty"].includes(readlinkSync(`/proc/${pid}/fd/${descriptor}`));
+  } catch {
+    return false;
+  }
+}
+
 /** True when the job sleeps in a plain read of its terminal, as `cat` does. */
 export function isReading({ pid }: Job, ttyPath: string): boolean {
   if (pid === undefined) return false;
   const [syscall, descriptor] = readProc(`${pid}/syscall`).split(" ");
-  if (syscall !== READ_SYSCALL) return false;
-  try {
-    return [ttyPath, "/dev/tty"].includes(readlinkSync(`/proc/${pid}/fd/${Number(descriptor)}`));
-  } catch {
-    return false;
-  }
+  return syscall === READ_SYSCALL && isTerminal(pid, Number(descriptor), ttyPath);
+}
+
+/** Whether a process of the job that could read the terminal is running, or waits for a processor or the disk. */
+export async function isBusy({ pid: leader }: Job, ttyPath: string): Promise<boolean> {
+  if (leader === undefined) return false;
+  const jobSession = Number(statFields(leader)(SESSION_FIELD));
+  return (await processTable()).some(({ pid, session }) => {
+    if (session !== jobSession) return false;
+    const field = statFields(pid);
+    return Number(field(GROUP_FIELD)) === leader && field(STATE_FIELD) !== "S" && isTerminal(pid, 0, ttyPath);
+  });
 }
 
 /** Assumes so if `stty` cannot tell, since the alternative is a silent cut. */
