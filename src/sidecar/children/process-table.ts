@@ -7,6 +7,9 @@ import { MIB } from "../../protocol/limits.ts";
 export type ProcessRow = {
   pid: number;
   parent: number;
+  group: number;
+  /** The kernel's letter: S is asleep. */
+  state: string;
   /** The session on Linux. macOS does not tell it, so there it is the process group. */
   session: number;
   /** The pid with its start time, which no later process shares. */
@@ -48,6 +51,8 @@ function linuxRow(pid: number): ProcessRow[] {
     {
       pid,
       parent: Number(field(4)),
+      group: Number(field(5)),
+      state,
       session: Number(field(6)),
       identity: `${pid}@${kernelBoot}+${field(22)}`,
       environment: () => (environment ??= readProc(`${pid}/environ`)),
@@ -58,10 +63,12 @@ function linuxRow(pid: number): ProcessRow[] {
 async function psRows(selection: string[]): Promise<ProcessRow[]> {
   const args = [...selection, "-Eww", "-o", "pid=,ppid=,pgid=,stat=,lstart=,command="];
   const { stdout } = await promisify(execFile)("/bin/ps", args, { env: { LC_ALL: "C" }, maxBuffer: 256 * MIB });
-  return [...stdout.matchAll(/^ *(\d+) +(\d+) +(\d+) +[^Z ]\S* +(.{24}) (.*)$/gm)].map(
-    ([, pid, parent, group, started, command]) => ({
+  return [...stdout.matchAll(/^ *(\d+) +(\d+) +(\d+) +([^Z ])\S* +(.{24}) (.*)$/gm)].map(
+    ([, pid, parent, group, state, started, command]) => ({
       pid: Number(pid),
       parent: Number(parent),
+      group: Number(group),
+      state: state ?? "",
       session: Number(group),
       identity: `${pid}@${started}`,
       environment: () => command ?? "",

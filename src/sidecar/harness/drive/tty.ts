@@ -12,9 +12,6 @@ const run = promisify(execFile);
 const LINUX = process.platform === "linux";
 const SHELLS = new Set(["sh", "ash", "dash", "bash", "zsh", "ksh", "mksh", "fish", "csh", "tcsh"]);
 const READ_SYSCALL = process.arch === "x64" ? "0" : "63";
-const STATE_FIELD = 3;
-const GROUP_FIELD = 5;
-const SESSION_FIELD = 6;
 const FOREGROUND_GROUP_FIELD = 8;
 const PROBE_TIMEOUT_MS = 2000;
 const DRAIN_POLL_MS = 50;
@@ -60,12 +57,8 @@ export function isReading({ pid }: Job, ttyPath: string): boolean {
 /** Whether a process of the job that could read the terminal is running, or waits for a processor or the disk. */
 export async function isBusy({ pid: leader }: Job, ttyPath: string): Promise<boolean> {
   if (leader === undefined) return false;
-  const jobSession = Number(statFields(leader)(SESSION_FIELD));
-  return (await processTable()).some(({ pid, session }) => {
-    if (session !== jobSession) return false;
-    const field = statFields(pid);
-    return Number(field(GROUP_FIELD)) === leader && field(STATE_FIELD) !== "S" && isTerminal(pid, 0, ttyPath);
-  });
+  const table = await processTable();
+  return table.some(({ pid, group, state }) => group === leader && state !== "S" && isTerminal(pid, 0, ttyPath));
 }
 
 /** Assumes so if `stty` cannot tell, since the alternative is a silent cut. */
