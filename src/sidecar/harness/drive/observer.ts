@@ -134,9 +134,10 @@ export class Observer {
     const awaitsEcho = this.#enterEcho !== undefined && now - this.#enterAtMs < ENTER_ECHO_MAX_MS;
     const stale = awaitsEcho || (reading && !caughtUp);
     const quietMs = now - this.#outputAtMs;
-    const isGuess = !stale && !reading && !view.modes.bracketedPaste && endsInPrompt(view);
+    const apparent = stale ? "none" : readerOf(view, job, reading);
+    const isGuess = apparent !== "none" && !reading && !view.modes.bracketedPaste;
     const inDoubt = isGuess && !this.#proof.holds(job, quietMs);
-    const reader = stale || inDoubt ? "none" : readerOf(view, job, reading);
+    const reader = inDoubt ? "none" : apparent;
     const lines = foot(view);
     const shows = (pattern: RegExp | undefined): boolean => pattern?.test([view.title, ...lines].join("\n")) ?? false;
     const asks = shows(this.#rules?.blocked);
